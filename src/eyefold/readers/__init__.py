@@ -1,0 +1,1 @@
+"""Tables, masks and scans to a Cohort."""

@@ -1,0 +1,129 @@
+"""A table as clinics keep them: its columns by name, as text or as numbers, with errors that name the cell."""
+
+from collections import Counter
+from dataclasses import dataclass, replace
+from fnmatch import fnmatchcase
+from functools import cached_property
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+
+from eyefold.core.errors import EyefoldError, listing, suggestion
+from eyefold.readers import grids
+from eyefold.readers.cells import (
+    EITHER_WAY,
+    MISSING,
+    MISSING_NUMBER,
+    decimal_marks,
+    one_spelling,
+    parse_numbers,
+    squash,
+    tidy,
+)
+from eyefold.readers.headers import with_header
+from eyefold.readers.settings import DataSettings
+
+
+@dataclass(frozen=True)
+class Table:
+    place: str  # how errors name it
+    cells: pd.DataFrame  # text, indexed by the row numbers that the user sees
+    settings: DataSettings
+    notes: tuple[str, ...] = ()
+
+    def rows(self, keep: np.ndarray | pd.Series) -> "Table":
+        return replace(self, cells=self.cells[keep])
+
+    def find(self, name: str) -> str | None:
+        """The column of this name: exactly, or else apart from case, spaces and punctuation."""
+        if name in self.cells.columns:
+            return name
+        matches = [column for column in self.cells.columns if squash(column) == squash(name)]
+        return matches[0] if len(matches) == 1 else None
+
+    def column(self, name: str, key: str) -> str:
+        if (found := self.find(name)) is None:
+            raise EyefoldError(f'{self.place} has no column "{name}" ({key}).\n{suggestion(name, self.cells.columns)}')
+        return found
+
+    def matching(self, patterns: tuple[str, ...], key: str) -> list[str]:
+        """The columns that these names and globs stand for."""
+        found: list[str] = []
+        for pattern in patterns:
+            globbed = [name for name in self.cells.columns if fnmatchcase(name.casefold(), pattern.casefold())]
+            found += globbed if globbed and pattern not in self.cells.columns else [self.column(pattern, key)]
+        return list(dict.fromkeys(found))
+
+    def text(self, name: str) -> pd.Series:
+        """A column with one spelling per value, and NaN where missing."""
+        return one_spelling(self._present(name))
+
+    def is_numeric(self, name: str) -> bool:
+        """Whether most of a column's values are numbers."""
+        cells = self._present(name, MISSING_NUMBER).dropna()
+        return bool(parse_numbers(cells.iloc[:: len(cells) // 1000 + 1], "point").notna().mean() > 0.5)
+
+    def numbers(self, name: str, *, strict: bool = True) -> pd.Series:
+        """A column as floats. A cell that is no number is an error, or missing if not `strict`."""
+        cells = self._present(name, MISSING_NUMBER)
+        doubtful = cells[cells.str.fullmatch(EITHER_WAY)]
+        marks = (
+            {self.settings.decimal} if self.settings.decimal or doubtful.empty else decimal_marks(cells) or self._marks
+        )
+        values = parse_numbers(cells, "comma" if marks == {"comma"} else "point")
+        if not strict:
+            return values
+        if not self.settings.decimal:
+            # A point is a decimal point unless other cells use a comma; a comma needs other cells to settle it.
+            has_comma = doubtful.str.contains(",")
+            if (doubtful := doubtful[(has_comma & (len(marks) != 1)) | (~has_comma & ("comma" in marks))]).size:
+                raise EyefoldError(
+                    f'{self.at(doubtful.index[0])}: {name} is "{doubtful.iloc[0]}", which could be a decimal or thousands.\n'
+                    "Name the decimal mark with data.decimal=comma or data.decimal=point."
+                )
+        if (wrong := cells[values.isna() & cells.notna()]).size:
+            raise EyefoldError(
+                f'{self.at(wrong.index[0])}: {name} is "{wrong.iloc[0]}", not a number.\n'
+                f"Correct the cell, or count it as missing with data.missing=[{','.join(wrong.unique()[:6])}]."
+            )
+        return values.mask(values.isin(parse_numbers(pd.Series(self.settings.missing, dtype="str"), "point").dropna()))
+
+    def at(self, row: object) -> str:
+        return f"{self.place}, row {row}"
+
+    def _present(self, name: str, also_missing: set[str] | None = None) -> pd.Series:
+        cells = self.cells[name]
+        missing = MISSING | {text.lower() for text in self.settings.missing} | (also_missing or set())
+        return cells.mask(cells.str.lower().isin(missing))
+
+    @cached_property
+    def _marks(self) -> set[str]:
+        return set().union(*(decimal_marks(cells) for _, cells in self.cells.head(2000).items()))
+
+
+def read_table(path: Path, settings: DataSettings) -> Table:
+    suffix, place, notes = path.suffix.lower(), str(path), []
+    if suffix not in grids.TABLE_SUFFIXES:
+        raise EyefoldError(f"{path} is not a table that eyefold reads.\nSave it as CSV, TSV, XLSX, XLS or Parquet.")
+    try:
+        grids.require_size(path, path.stat().st_size)
+        if suffix in grids.WORKBOOK_SUFFIXES:
+            grid, sheet, others = grids.workbook_grid(path, settings.sheet)
+            place += f', sheet "{sheet}"'
+            if others and not settings.sheet:
+                notes.append(f'Sheet "{sheet}" was read; data.sheet chooses another ({listing(others)}).')
+        else:
+            grid = grids.parquet_grid(path) if suffix == ".parquet" else grids.text_grid(path)
+    except OSError as error:
+        raise EyefoldError(f"{path} cannot be read: {error.strerror}.\nCheck the path and its permissions.") from error
+    grid = grid.apply(tidy) if grid.size else grid
+    filled = grid != ""
+    grid = grid.loc[filled.any(axis=1), filled.any(axis=0) | (suffix == ".parquet")]
+    if grid.empty:
+        raise EyefoldError(f"{place} is empty.\nCheck that this is the right file.")
+    cells = grid if suffix == ".parquet" else with_header(grid, place)
+    name, count = Counter(cells.columns).most_common(1)[0]
+    if count > 1:
+        raise EyefoldError(f'{place} has {count} columns named "{name}".\nGive each its own name.')
+    return Table(place, cells, settings, tuple(notes))
