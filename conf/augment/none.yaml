@@ -1,0 +1,5 @@
+rotation_degrees: 0
+translation_x: 0
+translation_y: 0
+shear_x_degrees: 0
+reflect_x: false

@@ -1,0 +1,3 @@
+runs: []
+out: null
+trust: false

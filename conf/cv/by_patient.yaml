@@ -1,0 +1,4 @@
+by: patient
+folds: 5
+repeats: 1
+test: 0

@@ -1,0 +1,4 @@
+run: null
+out: null
+format: onnx
+trust: false

@@ -1,0 +1,4 @@
+kind: wandb
+project: eyefold
+entity: null
+offline: false

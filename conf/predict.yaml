@@ -1,0 +1,10 @@
+defaults:
+  - _self_
+  - data: default
+
+run: null
+out: null
+trust: false
+trainer:
+  accelerator: auto
+level: eye

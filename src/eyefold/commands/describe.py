@@ -1,0 +1,21 @@
+"""`eyefold describe`: what a cohort looks like before any model."""
+
+from pathlib import Path
+
+from eyefold.commands.config import Config
+from eyefold.commands.outputs import claim_output, output_folder
+from eyefold.commands.terminal import say, show
+from eyefold.core.validation import validated
+from eyefold.readers.cohorts import read_cohort
+from eyefold.readers.settings import DataSettings
+from eyefold.report.page import write_report
+from eyefold.studies import study_type
+
+
+def main(config: Config) -> Path:
+    out, cohort = output_folder(config, "describe"), read_cohort(validated(DataSettings, config["data"], "data"))
+    say(*cohort.provenance.notes)
+    findings = study_type(config["study"]).describe(cohort, config)
+    page = write_report(findings, claim_output(out, "describe"))
+    show(findings, page)
+    return page

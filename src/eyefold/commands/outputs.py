@@ -1,0 +1,27 @@
+"""Where commands other than `train` may write."""
+
+from pathlib import Path
+from typing import Any
+
+from eyefold.core.errors import EyefoldError
+from eyefold.runs.files import write_text
+from eyefold.runs.folder import require_free
+
+
+def required_path(config: dict[str, Any], key: str, example: str) -> Path:
+    if not config[key]:
+        raise EyefoldError(f"{key} is not set.\nGive it, as in {key}={example}.")
+    return Path(config[key]).expanduser()
+
+
+def output_folder(config: dict[str, Any], command: str) -> Path:
+    """`out`, if it is new or holds an earlier result of the same command, which the new one replaces."""
+    folder = required_path(config, "out", f"results/{command}")
+    if not (folder / f".eyefold-{command}").exists():
+        require_free(folder)
+    return folder
+
+
+def claim_output(folder: Path, command: str) -> Path:
+    write_text(folder / f".eyefold-{command}", "")
+    return folder

@@ -1,0 +1,1 @@
+"""From splits to fitted models: resuming, calibration and storage of models."""

@@ -1,0 +1,1 @@
+"""Plain networks, their Lightning modules, preprocessing and Grad-CAM."""

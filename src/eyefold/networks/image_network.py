@@ -1,0 +1,138 @@
+"""A backbone with its preprocessing, built from a description that a run can store."""
+
+import os
+from dataclasses import dataclass, field, replace
+from typing import Any
+
+import numpy as np
+import torch
+from torch import Tensor, nn
+
+from eyefold.core.errors import EyefoldError, suggestion
+from eyefold.core.images import ImageKind, Images
+from eyefold.core.plugins import import_target
+from eyefold.networks.cnn5 import Cnn5
+from eyefold.networks.preprocessing import Preprocessing
+from eyefold.patches.sequence import run_on_patches
+
+SCORING_BATCH = 24
+
+
+@dataclass(frozen=True)
+class Architecture:
+    name: str  # cnn5, or a timm name
+    kind: ImageKind
+    classes: int
+    size: int
+    dropout: float
+    mean: tuple[float, ...]
+    sd: tuple[float, ...]
+    target: str | None = None  # the user's own network, in place of `name`
+    options: dict[str, Any] = field(default_factory=dict)
+
+    @property
+    def from_timm(self) -> bool:
+        return self.target is None and self.name != "cnn5"
+
+
+def choose_architecture(
+    name: str, kind: ImageKind, classes: int, size: int, dropout: float, target: str | None, options: dict[str, Any]
+) -> Architecture:
+    """Settle the input that the network wants, so that a stored run does not depend on timm's later choices."""
+    channels = 3 if kind == "colour" else 1
+    plain = Architecture(name, kind, classes, size, dropout, (0.0,) * channels, (1.0,) * channels, target, options)
+    if not plain.from_timm:
+        return plain
+    timm = _timm(name)
+    try:
+        weights = timm.models.get_pretrained_cfg(name) or timm.models.PretrainedCfg()
+    except RuntimeError:
+        tagged = timm.list_pretrained(name.partition(".")[0] + ".*")
+        raise EyefoldError(f"timm has no weights named {name} (model.name).\n{suggestion(name, tagged)}") from None
+    size = weights.input_size[-1] if weights.fixed_input_size else size
+    return replace(plain, size=size, mean=tuple(weights.mean), sd=tuple(weights.std))
+
+
+def _timm(name: str) -> Any:
+    os.environ.setdefault("HF_HUB_DISABLE_TELEMETRY", "1")
+    os.environ.setdefault("HF_HUB_VERBOSITY", "error")
+    import timm
+
+    # Only registered names: timm reads others as places to fetch a configuration from.
+    if ":" in name or not timm.is_model(name):
+        raise EyefoldError(
+            f"model.name={name} is neither cnn5 nor a timm network.\n{suggestion(name, ['cnn5', *timm.list_models()])}"
+        )
+    return timm
+
+
+def build_backbone(architecture: Architecture, pretrained: bool) -> nn.Module:
+    name, channels, classes = architecture.name, len(architecture.mean), architecture.classes
+    if architecture.target:
+        return import_target(architecture.target, "model.target")(
+            in_channels=channels, classes=classes, **architecture.options
+        )
+    if name == "cnn5":
+        return Cnn5(channels, classes, architecture.size, architecture.dropout)
+    timm = _timm(name)
+    try:
+        bare = name if pretrained else name.partition(".")[0]
+        return timm.create_model(bare, pretrained=pretrained, num_classes=classes, drop_rate=architecture.dropout)
+    except Exception as error:  # the hub's client raises errors of several libraries
+        if not pretrained:
+            raise
+        raise EyefoldError(
+            f"The pretrained weights of {name} could not be loaded ({str(error).strip().splitlines()[0][:200]}).\n"
+            "Connect to the internet once so that they download, or start from random weights with model.pretrained=false."
+        ) from error
+
+
+class ImageNetwork(nn.Module):
+    """Resized pixels to logits. Binary masks on a CPU take the fast path where the backbone allows it."""
+
+    def __init__(self, architecture: Architecture, *, pretrained: bool = False, fast_path: bool = True) -> None:
+        super().__init__()
+        self.architecture, self.fast_path = architecture, fast_path
+        self.preprocessing = Preprocessing(architecture.kind, architecture.size, architecture.mean, architecture.sd)
+        self.backbone: Any = build_backbone(architecture, pretrained)
+
+    @property
+    def device(self) -> torch.device:
+        return self.preprocessing.mean.device
+
+    @property
+    def uses_patches(self) -> bool:
+        # For these two, `forward_features` is known to be the `features` sequence and nothing else.
+        sequential = isinstance(self.backbone, Cnn5) or type(self.backbone).__module__ == "timm.models.vgg"
+        return self.fast_path and sequential and self.architecture.kind == "mask" and self.device.type == "cpu"
+
+    def features(self, resized: Tensor) -> Tensor:
+        if not self.uses_patches:
+            return self.backbone.forward_features(self._dense_input(resized))
+        values = self.preprocessing(torch.tensor([0, 1]).view(2, 1, 1)).flatten(1)
+        return run_on_patches(list(self.backbone.features), resized, values)
+
+    def forward(self, resized: Tensor) -> Tensor:
+        if self.uses_patches:
+            return self.backbone.forward_head(self.features(resized))
+        return self.backbone(self._dense_input(resized))
+
+    def _dense_input(self, resized: Tensor) -> Tensor:
+        planes = self.preprocessing(resized)
+        # Channels-last is faster, but a user's own network may count on the ordinary layout.
+        return planes.contiguous() if self.architecture.target else planes.to(memory_format=torch.channels_last)
+
+    def resized(self, images: Images, rows: np.ndarray | slice) -> Tensor:
+        return self.preprocessing.resize(torch.from_numpy(images.pixels(rows)))
+
+    @torch.no_grad()
+    def score(self, images: Images) -> np.ndarray:
+        """(scans, classes) logits, in evaluation mode."""
+        training = self.training
+        self.eval()
+        batches = (
+            self.resized(images, slice(start, start + SCORING_BATCH)) for start in range(0, len(images), SCORING_BATCH)
+        )
+        logits = np.concatenate([self(batch.to(self.device)).float().cpu().numpy() for batch in batches])
+        self.train(training)
+        return logits.astype(np.float64)

@@ -1,0 +1,52 @@
+"""The `model.*` and `augment.*` keys of the networks. No torch, so a bad value is refused at once."""
+
+from dataclasses import dataclass, field
+from typing import Annotated, Any, Literal
+
+from annotated_types import Ge, Gt, Le, Lt
+
+Share = Annotated[float, Ge(0), Lt(1)]
+
+
+@dataclass(frozen=True)
+class NetworkSettings:
+    kind: Literal["network"]
+    name: str
+    pretrained: bool | None  # None: yes for a timm network, no for the others
+    size: Annotated[int, Ge(32), Le(1024)]
+    dropout: Share
+    optimizer: Literal["rmsprop", "sgd", "adamw"]
+    lr: Annotated[float, Gt(0)]
+    momentum: Share  # for RMSProp, the decay of the squared gradient
+    weight_decay: Annotated[float, Ge(0)]
+    fast_path: bool
+    target: str | None = None
+    options: dict[str, Any] = field(default_factory=dict)
+    module: str | None = None
+
+
+@dataclass(frozen=True)
+class AugmentSettings:
+    rotation_degrees: Annotated[float, Ge(0), Le(180)]
+    translation_x: Share
+    translation_y: Share
+    shear_x_degrees: Annotated[float, Ge(0), Le(45)]
+    reflect_x: bool
+
+
+@dataclass(frozen=True)
+class LogisticSettings:
+    kind: Literal["logistic"]
+    C: Annotated[float, Gt(0)]
+    select: Literal["all", "paper"]
+
+
+@dataclass(frozen=True)
+class MlpSettings:
+    kind: Literal["mlp"]
+    layers: Annotated[int, Ge(1), Le(16)]
+    units: Annotated[int, Ge(1), Le(4096)]
+    lr: Annotated[float, Gt(0)]
+    weight_decay: Annotated[float, Ge(0)]
+    patience: Annotated[int, Ge(1)] | None
+    select: Literal["all", "paper"]

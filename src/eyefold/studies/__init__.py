@@ -1,0 +1,17 @@
+"""Studies name their methods and turn predictions into findings. A new one is a package, a YAML file and a line here."""
+
+import pkgutil
+from typing import TYPE_CHECKING
+
+from eyefold.core.errors import EyefoldError, suggestion
+
+if TYPE_CHECKING:
+    from eyefold.studies.protocol import Study
+
+STUDIES = {"diagnosis": "eyefold.studies.diagnosis.study:Diagnosis"}
+
+
+def study_type(name: str) -> "type[Study]":
+    if name not in STUDIES:
+        raise EyefoldError(f'There is no study "{name}".\n{suggestion(name, STUDIES)}')
+    return pkgutil.resolve_name(STUDIES[name])

@@ -1,0 +1,1 @@
+"""Diagnosis from cup masks, scans, clinic tables, or images and a table together."""

@@ -1,0 +1,137 @@
+"""What the commands ask of a study, and what they hand it."""
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Annotated, Any, Literal, Protocol
+
+import pandas as pd
+from annotated_types import Ge, Gt, Lt
+
+from eyefold.core.cohort import Cohort
+from eyefold.core.findings import Findings
+from eyefold.core.protocols import Fitted, Method, Predictions
+from eyefold.core.splits import Split
+
+MAIN = "model"
+BY_PATIENT = "by_patient"  # the main method on folds by patient, when `cv=by_image` makes MAIN leak
+
+
+@dataclass(frozen=True)
+class CvSettings:
+    by: Literal["patient", "image"]
+    folds: Annotated[int, Ge(2)]
+    repeats: Annotated[int, Ge(1)]
+    test: Annotated[float, Ge(0), Lt(1)]
+
+
+@dataclass(frozen=True)
+class ReportSettings:
+    by: tuple[str, ...] = ()
+    prevalence: Annotated[float, Gt(0), Lt(1)] | None = None
+
+
+@dataclass(frozen=True)
+class Candidate:
+    """A method that a run cross-validates. The first of a study's candidates is the main one."""
+
+    name: str  # in predictions.csv
+    title: str  # in the report
+    method: Method[Fitted]
+    cost: float = 0.0  # its rough share of the time, for the progress bar
+    refit: bool = False  # whether the final model is fitted on all the data, rather than made from the folds
+    baseline: bool = False  # its final model is kept too, for `evaluate`
+
+
+@dataclass(frozen=True)
+class Trained:
+    """A cross-validated candidate."""
+
+    title: str
+    splits: Sequence[Split]
+    models: Sequence[Any]
+    curves: Sequence[pd.DataFrame] = ()
+
+
+@dataclass(frozen=True)
+class Evidence:
+    """All that a training run's findings are made from."""
+
+    cohort: Cohort
+    predictions: Predictions
+    trained: dict[str, Trained]
+    final: Any
+    cv: CvSettings
+    report: ReportSettings
+    seed: int
+    folder: Path
+
+
+@dataclass(frozen=True)
+class Opened:
+    """A finished run, as far as a study needs it."""
+
+    name: str
+    record: dict[str, Any]
+    predictions: Predictions
+    # The training data, and for each of its rows the fold model that held it out; None if the data is not at hand.
+    held_out: Callable[[], "HeldOut | None"] = field(default=lambda: None)
+
+
+@dataclass(frozen=True)
+class HeldOut:
+    """Rows, and for each part of them a model that never saw it."""
+
+    cohort: Cohort
+    parts: Sequence[tuple[Any, Any]]  # (rows, model)
+
+
+@dataclass(frozen=True)
+class ExplainSettings:
+    layer: str | None
+    target: str | None
+
+
+class Study(Protocol):
+    """An instance holds one run's settings. What works on finished runs is static, and needs no config."""
+
+    def __init__(self, config: dict[str, Any]) -> None:
+        """Check the study's own keys, without importing torch."""
+
+    def candidates(self, cohort: Cohort, start: Any | None) -> list[Candidate]:
+        """The methods to cross-validate; `start` is the final model of `init=`. Raises if they cannot train here."""
+
+    def expected_cost(self, cohort: Cohort, training_sets: int) -> str | None:
+        """A sentence to print before a run that will take unusually long."""
+
+    def final_model(self, fold_models: Sequence[Any]) -> Fitted:
+        """The final model of a candidate that is not refitted."""
+
+    def findings(self, evidence: Evidence) -> Findings: ...
+
+    def summary(self, evidence: Evidence, findings: Findings) -> dict[str, Any]:
+        """Plain facts for `run.json`, free of patient ids. Later commands read these instead of the config."""
+
+    @staticmethod
+    def flags(model: Any, cohort: Cohort) -> pd.Series | None:
+        """For each eye, what makes it unlike the training data."""
+
+    @staticmethod
+    def curves(predictions: Predictions, method: str) -> dict[str, pd.DataFrame]:
+        """Named two-column curves for a tracker's summary, free of anything about one patient."""
+
+    @staticmethod
+    def evaluate(
+        run: Opened, scored: HeldOut, predictions: Predictions, report: ReportSettings, external: bool
+    ) -> Findings: ...
+
+    @staticmethod
+    def explain(
+        run: Opened, held_out: HeldOut, settings: ExplainSettings, out: Path, progress: Callable[[float, str], None]
+    ) -> Findings: ...
+
+    @staticmethod
+    def compare(runs: Sequence[Opened]) -> Findings: ...
+
+    @staticmethod
+    def describe(cohort: Cohort, config: dict[str, Any]) -> Findings: ...
