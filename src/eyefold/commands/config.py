@@ -24,11 +24,15 @@ TRAINING_GROUPS = ("experiment", "model", "augment", "cv", "trainer", "logger", 
 
 def resolve(request: Request) -> Config:
     """The whole config as plain values. For training it also has `request`, the named `experiment`, and other models' configs."""
-    config, choices = _composed(request)
+    search = {}
+    if request.command == "tune" and "search" not in request.values:
+        plain = _composed(
+            replace(request, values={k: v for k, v in request.values.items() if not k.startswith("search.")})
+        )[0]
+        search = {} if "search" in plain else {"search": plain["model"].get("kind")}
+    config, choices = _composed(replace(request, values=search | request.values))
     if request.command not in ("train", "tune"):
         return config
-    if request.command == "tune" and "search" not in config:
-        config, choices = _composed(replace(request, values={"search": config["model"].get("kind")} | request.values))
 
     def other_model(name: Any, inherited: dict[str, Any]) -> Config:
         other = _composed(Request("train", inherited | {"model": name}))[0]
@@ -39,7 +43,7 @@ def resolve(request: Request) -> Config:
             "data": {"batch_size": other["data"]["batch_size"]},
         }
 
-    shared = {key: value for key, value in request.values.items() if not key.startswith("model.")}
+    shared = {key: value for key, value in request.values.items() if not key.startswith(("model.", "search"))}
     names = config["comparators"] if isinstance(config["comparators"], list) else [config["comparators"]]
     folder = {key: value for key, value in request.values.items() if key == "config_dir"}
     return config | {

@@ -2,6 +2,7 @@
 
 from dataclasses import replace
 
+import numpy as np
 import pandas as pd
 
 from eyefold.commands.config import Config
@@ -49,7 +50,7 @@ def main(config: Config) -> pd.DataFrame:
             for name, model in models.items()
         ]
         predictions = {level: pd.concat([one[level] for one in each], ignore_index=True) for level in each[0]}
-        scored = HeldOut(cohort, [(range(len(cohort)), models[MAIN])])
+        scored = HeldOut(cohort, [(np.arange(len(cohort)), models[MAIN])])
         findings = run.study.evaluate(run.opened(), scored, predictions, report, external)
         for level, frame in predictions.items():
             write_table(claim_output(out, "evaluate") / PREDICTION_FILES[level], frame)

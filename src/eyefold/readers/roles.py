@@ -31,8 +31,8 @@ PLAIN_NAMES = {
     "sex": {"sex", "gender"},
     "row": {"id", "caseid", "case", "recordid", "record"},
 }
-# Longer runs of one age mean a table sorted by age, not one patient.
-LONGEST_RUN = 6
+# A run of one age is one patient's examinations, unless it is so large a share of the table that it must be an age band.
+LONGEST_RUN_SHARE = 0.05
 
 
 def find_roles(table: Table) -> dict[str, str]:
@@ -95,7 +95,7 @@ def guess_patients(table: Table, roles: dict[str, str], eyes: pd.Series) -> pd.S
     joins = alike & (before == leading) & (eyes != leading) & eyes.isin(["OD", "OS"])
     if "age" in roles:
         runs = (~alike).cumsum()
-        joins = alike & ((runs.map(runs.value_counts()) <= LONGEST_RUN) | joins)
+        joins = alike & ((runs.map(runs.value_counts()) <= max(LONGEST_RUN_SHARE * len(runs), 6)) | joins)
     names = "row " + pd.Series(eyes.index.astype("str"), index=eyes.index)
     if "row" in roles:
         names = table.text(roles["row"]).fillna(names)

@@ -74,17 +74,23 @@ def link_or_copy(source: Path, target: Path) -> None:
 
 
 @contextmanager
-def publishing(folder: Path) -> Iterator[Path]:
-    """Yield a staging folder that takes the name `folder` once the block has filled it."""
+def publishing(folder: Path, *, merge: bool = False) -> Iterator[Path]:
+    """Yield a staging folder that takes the name `folder` once the block has filled it.
+
+    What was there is replaced, unless `merge`, which is for a folder that the user chose.
+    """
     staging = folder.with_name(f".{folder.name}.partial")
     with writing(folder):
         shutil.rmtree(staging, ignore_errors=True)
         staging.mkdir(parents=True)
         try:
             yield staging
-            if folder.exists():
-                shutil.rmtree(folder)
-            staging.rename(folder)
+            if merge and folder.exists():
+                for entry in staging.iterdir():
+                    entry.rename(folder / entry.name)
+            else:
+                shutil.rmtree(folder, ignore_errors=True)
+                staging.rename(folder)
         finally:
             shutil.rmtree(staging, ignore_errors=True)
 

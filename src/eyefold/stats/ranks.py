@@ -25,11 +25,13 @@ def auc_with_se(scores: np.ndarray, positive: np.ndarray, patients: np.ndarray) 
     return _mean_with_se(placements(scores, positive), positive, patients)
 
 
-def delong_test(first: np.ndarray, second: np.ndarray, positive: np.ndarray) -> tuple[float, float, float]:
-    """The difference between two AUCs on the same independent rows, its standard error and two-sided p."""
+def delong_test(
+    first: np.ndarray, second: np.ndarray, positive: np.ndarray, patients: np.ndarray | None = None
+) -> tuple[float, float, float]:
+    """The difference between two AUCs on the same rows, its standard error and two-sided p."""
     paired = placements(first, positive) - placements(second, positive)
-    difference, se = _mean_with_se(paired, positive, np.arange(len(positive)))
-    return difference, se, float(2 * ndtr(-abs(difference) / se)) if se > 0 else float(difference == 0)
+    difference, se = _mean_with_se(paired, positive, np.arange(len(positive)) if patients is None else patients)
+    return difference, se, float(2 * ndtr(-abs(difference) / se)) if se else float(difference == 0)
 
 
 def _mean_with_se(values: np.ndarray, positive: np.ndarray, patients: np.ndarray) -> tuple[float, float]:

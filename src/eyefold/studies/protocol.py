@@ -5,6 +5,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Annotated, Any, Literal, Protocol
 
+import numpy as np
 import pandas as pd
 from annotated_types import Ge, Gt, Lt
 
@@ -83,7 +84,7 @@ class HeldOut:
     """Rows, and for each part of them a model that never saw it."""
 
     cohort: Cohort
-    parts: Sequence[tuple[Any, Any]]  # (rows, model)
+    parts: Sequence[tuple[np.ndarray, Any]]  # (rows, model)
 
 
 @dataclass(frozen=True)

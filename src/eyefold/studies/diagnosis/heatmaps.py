@@ -27,7 +27,8 @@ class Heatmaps:
     maps: np.ndarray  # (scans, rows, columns) on the layer's grid
 
     def pixels(self, row: int) -> np.ndarray:
-        assert (images := self.cohort.images) is not None
+        images = self.cohort.images
+        assert images is not None
         return images.pixels(np.array([row]))[0] / (1 if images.kind == "mask" else 255)
 
     def picture(self, row: int, title: str = "") -> Picture:
@@ -95,6 +96,12 @@ def mean_figure(found: Heatmaps, groups: np.ndarray, explains: str) -> Figure:
         f"that patient, on a grid of {found.maps.shape[1]}×{found.maps.shape[2]}, so it cannot point to anything finer."
     )
     return Figure("mean_heatmaps", caption, list(mean_maps(found, groups).values()))
+
+
+def examples_figure(found: Heatmaps, groups: np.ndarray, among: np.ndarray, caption: str) -> Figure:
+    shuffled, titles = pd.Series(groups)[among].sample(frac=1, random_state=0), class_titles(found.cohort)
+    chosen = shuffled.groupby(shuffled).head(4).sort_values(kind="stable")
+    return Figure("heatmaps", caption, [found.picture(row, titles[label]) for row, label in chosen.items()], 4)
 
 
 def randomisation_table(held_out: HeldOut, found: Heatmaps, layer: str | None = None) -> Table:

@@ -66,31 +66,16 @@ def mistakes_section(main: Scored, cohort: Cohort, held_out: HeldOut | None) -> 
 
 
 def heatmap_section(main: Scored, held_out: HeldOut) -> Section:
-    from eyefold.studies.diagnosis.heatmaps import (
-        heatmaps,
-        mean_figure,
-        randomisation_table,
-        restricted,
-        sample_per_class,
-    )
+    from eyefold.studies.diagnosis import heatmaps
 
-    rows = sample_per_class(held_out.cohort, MEAN_MAP_SCANS)
-    sample = restricted(held_out, rows)
-    found = heatmaps(sample, sample.cohort.labels)
-    calls, titles = calls_by_row(main, held_out.cohort)[rows], class_titles(held_out.cohort)
-    right = pd.Series(sample.cohort.labels)[calls == sample.cohort.labels].sample(frac=1, random_state=0)
-    examples = [
-        found.picture(row, titles[label])
-        for row, label in right.groupby(right).head(4).sort_values(kind="stable").items()
-    ]
-    blocks: list[Figure | Table] = [mean_figure(found, sample.cohort.labels, "that class")]
-    if examples:
-        blocks.append(
-            Figure(
-                "heatmaps",
-                "Grad-CAM for the diagnosis, on scans drawn at random from eyes that were classified correctly.",
-                examples,
-                4,
-            )
-        )
-    return Section("Heatmaps", [*blocks, randomisation_table(sample, found)])
+    rows = heatmaps.sample_per_class(held_out.cohort, MEAN_MAP_SCANS)
+    sample = heatmaps.restricted(held_out, rows)
+    labels = sample.cohort.labels
+    found = heatmaps.heatmaps(sample, labels)
+    right = calls_by_row(main, held_out.cohort)[rows] == labels
+    caption = "Grad-CAM for the diagnosis, on scans drawn at random from eyes that were classified correctly."
+    examples = [heatmaps.examples_figure(found, labels, right, caption)] if right.any() else []
+    return Section(
+        "Heatmaps",
+        [heatmaps.mean_figure(found, labels, "that class"), *examples, heatmaps.randomisation_table(sample, found)],
+    )

@@ -14,7 +14,8 @@ NOTABLE_DIFFERENCE = 0.25
 
 def cup_shapes(cohort: Cohort) -> pd.DataFrame:
     """Each eye's mean over its masks, in physical units if the scale is known."""
-    assert (images := cohort.images) is not None
+    images = cohort.images
+    assert images is not None
     if images.kind != "mask":
         brightness = images.sums() / images.store[0].size
         return pd.DataFrame({"Mean brightness (0–255)": cohort.mean_by_eye(brightness)})

@@ -14,7 +14,7 @@ from eyefold.estimators.encoding import feature_columns
 from eyefold.estimators.predictors import Layers
 from eyefold.stats.curves import Z95, logistic_standard_errors
 from eyefold.studies.cohort_section import class_titles
-from eyefold.studies.wording import figures, with_interval
+from eyefold.studies.wording import with_interval
 
 MOST_DRAWN = 25
 MOST_TERMS_WITH_INTERVALS = 2000
@@ -22,6 +22,11 @@ MOST_TERMS_WITH_INTERVALS = 2000
 
 def table_scorers(model: Classifier) -> list[TableScorer]:
     return [scorer for member in model.members for scorer in member.scorers if isinstance(scorer, TableScorer)]
+
+
+def has_network(model: Classifier) -> bool:
+    """Asked without importing torch."""
+    return not isinstance(model.members[0].scorers[0], TableScorer)
 
 
 def flags(model: Classifier, cohort: Cohort) -> pd.Series | None:
@@ -35,7 +40,8 @@ def flags(model: Classifier, cohort: Cohort) -> pd.Series | None:
 
 def odds_ratio_blocks(scorer: TableScorer, cohort: Cohort, strength: float) -> list[Table | Figure]:
     """For a logistic regression that was fitted on `cohort`."""
-    assert isinstance(model := scorer.predictor, Layers)
+    model = scorer.predictor
+    assert isinstance(model, Layers)
     terms, titles, frames = scorer.encoder.terms, class_titles(cohort), []
     design = np.pad(scorer.encoder.transform(feature_columns(cohort)), ((0, 0), (0, 1)), constant_values=1)
     sd = np.array([term.sd for term in terms])
@@ -119,7 +125,3 @@ def direction_sentence(models: Sequence[Classifier], what: str, disease: str) ->
     ]
     word, count = ("higher", sum(signs)) if 2 * sum(signs) >= len(signs) else ("lower", len(signs) - sum(signs))
     return f"The baseline learnt that {word} {what} points to {disease} in {count} of {len(signs)} folds."
-
-
-def mean_and_sd(values: pd.Series) -> str:
-    return f"{figures(values.mean())} ± {figures(values.std())}"

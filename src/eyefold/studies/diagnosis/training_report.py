@@ -114,7 +114,9 @@ def _learnt(plan: Plan, evidence: Evidence, name: str) -> list[str | Figure | Ta
 def summary(plan: Plan, evidence: Evidence, findings: Findings) -> dict[str, Any]:
     method, metrics = BY_PATIENT if BY_PATIENT in evidence.trained else MAIN, findings.metrics
     overall = evidence.cohort.classes[1] if len(evidence.cohort.classes) == 2 else "all"
-    own = metrics.query("method == @method and level == 'eye' and split == @OUT_OF_FOLD and target == @overall")
+    own = metrics[
+        (metrics[["method", "level", "split", "target"]] == [method, "eye", OUT_OF_FOLD, overall]).all(axis=1)
+    ]
     own = own.set_index("metric")[["value", "low", "high"]].astype(object)
     return {
         "method": method,

@@ -1,0 +1,92 @@
+import copy
+
+import numpy as np
+import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
+from numpy.lib.stride_tricks import sliding_window_view
+from support import masks
+from torch import nn
+
+from eyefold.networks.cnn5 import Cnn5
+from eyefold.networks.image_network import ImageNetwork, choose_architecture
+from eyefold.patches.plan import distinct_windows
+from eyefold.patches.sequence import run_on_patches
+
+VALUES = torch.tensor([[0.0], [1.0]], dtype=torch.float64)
+
+
+@given(st.integers(0, 999), st.integers(1, 5), st.integers(1, 3), st.integers(0, 2), st.integers(2, 400))
+def test_windows_are_numbered_exactly(seed, kernel, stride, padding, values):
+    random = np.random.default_rng(seed)
+    ids = (random.integers(values, size=(2, 9, 11)) * (random.random((2, 9, 11)) < 0.3)).astype(np.int32)
+    found = distinct_windows(ids, kernel, stride, padding, values)
+    padded = np.pad(ids, ((0, 0), (padding, padding), (padding, padding)), constant_values=values)
+    windows = sliding_window_view(padded, (kernel, kernel), (1, 2))[:, ::stride, ::stride].reshape(-1, kernel**2)
+    assert np.array_equal(found.inputs[found.ids.ravel()], windows)
+    assert len(found.inputs) == len(np.unique(windows, axis=0))
+    assert np.array_equal(found.counts, np.bincount(found.ids.ravel()))
+
+
+def test_more_windows_than_the_first_table_holds():
+    ids = np.arange(2 * 150 * 150, dtype=np.int32).reshape(2, 150, 150)
+    assert len(distinct_windows(ids, 3, 1, 1, ids.size).counts) == ids.size
+
+
+def inputs(kind):
+    cups = masks(4, (64, 64))
+    cups[0] = False
+    return torch.from_numpy(
+        {"cups": cups, "blank": cups & False, "noise": np.random.default_rng(0).random(cups.shape) < 0.5}[kind]
+    ).byte()
+
+
+@pytest.mark.parametrize("kind", ["cups", "blank", "noise"])
+def test_loss_gradients_and_statistics_equal_the_dense_network_in_float64(kind):
+    torch.manual_seed(0)
+    fast, batch, labels = Cnn5(1, 2, 64, dropout=0).double(), inputs(kind), torch.tensor([0, 1, 1, 0])
+    for layer in fast.features[1::4]:
+        nn.init.normal_(layer.weight)  # a negative scale changes which row wins a pooling
+        nn.init.normal_(layer.bias)
+    dense = copy.deepcopy(fast)
+    for training in (True, True, False):
+        logits = (
+            fast.train(training).head(run_on_patches(list(fast.features), batch, VALUES)),
+            dense.train(training)(batch[:, None].double()),
+        )
+        losses = [nn.functional.cross_entropy(each, labels) for each in logits]
+        sum(losses).backward()
+        torch.testing.assert_close(*losses, rtol=1e-10, atol=1e-10)
+        for one, other in zip(fast.parameters(), dense.parameters(), strict=True):
+            torch.testing.assert_close(one.grad, other.grad, rtol=1e-8, atol=1e-9)
+        torch.testing.assert_close(fast.state_dict(), dense.state_dict(), rtol=1e-10, atol=1e-12)
+
+
+def test_strides_biases_and_unknown_layers():
+    torch.manual_seed(0)
+    layers = [
+        nn.Conv2d(3, 4, 7, 2, 3),
+        nn.ReLU(),
+        nn.Conv2d(4, 4, 3),
+        nn.ReLU(),
+        nn.MaxPool2d(3, 2),
+        nn.Tanh(),
+        nn.Conv2d(4, 2, 1),
+    ]
+    network, batch, values = nn.Sequential(*layers).double(), inputs("cups"), torch.randn(2, 3, dtype=torch.float64)
+    outputs = run_on_patches(layers, batch, values), network(values[batch.long()].permute(0, 3, 1, 2))
+    torch.testing.assert_close(*outputs)
+    torch.testing.assert_close(
+        *(torch.autograd.grad(each.square().sum(), list(network.parameters())) for each in outputs)
+    )
+
+
+@pytest.mark.parametrize("name", ["cnn5", "vgg11_bn"])
+def test_networks_take_the_fast_path_for_masks_only(name):
+    network = ImageNetwork(choose_architecture(name, "mask", 2, 64, 0, None, {})).eval()
+    assert network.uses_patches
+    fast = network(inputs("cups"))
+    network.fast_path = False
+    torch.testing.assert_close(fast, network(inputs("cups")))
+    assert not ImageNetwork(choose_architecture("cnn5", "greyscale", 2, 64, 0, None, {})).uses_patches
