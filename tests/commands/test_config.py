@@ -98,7 +98,10 @@ def test_the_command_line_shows_an_error_without_a_traceback():
     [["--help"], ["train", "--help"], ["train", "data.pth=x"], ["train", "cv.folds=0"], ["train", "model.lr=-1"]],
 )
 def test_help_and_bad_configs_never_wait_for_torch(arguments):
-    code = f"import sys, eyefold.cli\ntry: eyefold.cli.run({arguments})\nexcept eyefold.EyefoldError: pass\nsys.exit('torch' in sys.modules)"
+    code = (
+        "import sys, eyefold.cli\n"
+        f"try: eyefold.cli.run({arguments})\nexcept eyefold.EyefoldError: pass\nsys.exit('torch' in sys.modules)"
+    )
     assert subprocess.run([sys.executable, "-c", code], check=False, capture_output=True).returncode == 0
 
 

@@ -16,7 +16,10 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 
 
 def example(bundle, *files, without=("eyefold", "torch")):
-    code = f"import runpy, sys; sys.modules.update(dict.fromkeys({without})); sys.argv.pop(0); runpy.run_path(sys.argv[0], run_name='__main__')"
+    code = (
+        f"import runpy, sys; sys.modules.update(dict.fromkeys({without})); sys.argv.pop(0); "
+        "runpy.run_path(sys.argv[0], run_name='__main__')"
+    )
     result = subprocess.run(
         [sys.executable, "-c", code, bundle / "example.py", *files], capture_output=True, text=True, check=True
     )

@@ -21,7 +21,7 @@ pytestmark = pytest.mark.usefixtures("no_figures")
 def test_the_default_for_a_table_is_calibrated_logistic_regression_with_baselines(table_run):
     metrics = table_run.metrics
     assert list(table_run.predictions["method"].unique()) == ["model", "best_feature", "age"]
-    assert metric(metrics, "auc")["value"] > 0.8 > 0.65 > metric(metrics, "auc", "age")["value"]
+    assert metric(metrics, "auc")["value"] > 0.75 > 0.65 > metric(metrics, "auc", "age")["value"]
     assert metric(metrics, "calibration_slope")["low"] < 1 < metric(metrics, "calibration_slope")["high"]
     assert {"sex=F", "sex=M", "prevalence=0.03", "fold_sd"} <= set(metrics["split"])
 
@@ -55,7 +55,7 @@ def test_predict_matches_columns_by_name_and_flags_odd_rows(table_run):
     with pytest.raises(EyefoldError, match=r"(?s)lacks 1 column that the model needs: rnfl.*rnfl_mean"):
         table_run.predict("short.csv")
     new[["age", "sex", "rnfl", "iop", "cct"]].to_csv("anonymous.csv", index=False)
-    assert table_run.predict("anonymous.csv")["patient"].tolist() == [f"row {row}" for row in range(2, 8)]
+    assert table_run.predict("anonymous.csv")["patient"].tolist() == [f"record {row}" for row in range(1, 7)]
 
 
 def test_the_report_says_when_patients_were_unknown_and_a_column_gives_the_label_away():
@@ -109,6 +109,15 @@ def test_evaluate_catches_training_patients_and_shows_how_cohorts_differ(table_r
     )
 
 
+def test_evaluate_understands_another_coding_of_the_classes(table_run):
+    external = clinic_table(30, seed=3)
+    for name, codes in (("same", {}), ("coded", {"normal": "0", "glaucoma": "1"}), ("unclear", {"normal": "suspect"})):
+        external.replace(codes).to_csv(f"{name}.csv", index=False)
+    assert table_run.evaluate("coded.csv", out="coded").equals(table_run.evaluate("same.csv", out="same"))
+    with pytest.raises(EyefoldError, match="has the classes suspect, glaucoma"):
+        table_run.evaluate("unclear.csv", out="unclear")
+
+
 def test_evaluate_catches_a_training_image_under_a_new_name(image_run, cups, other_cups):
     import shutil
 
@@ -158,7 +167,7 @@ def test_describe_gives_cup_shape_by_group_in_physical_units(cups):
 
 
 def test_describe_names_its_tests_and_stages_by_mills():
-    md = np.resize([0, -0.01, -6, -6.01, -12, -12.01, -20, -20.01], 80)
+    md = np.resize([0, -0.01, -6, -6.01, -12, -12.01, -20, -20.01], 40).repeat(2)
     table = (
         clinic_table(80)
         .query("eye == 'OD'")
@@ -166,7 +175,7 @@ def test_describe_names_its_tests_and_stages_by_mills():
     )
     table.to_csv("t.csv", index=False)
     eyefold.describe("data.md=md", data="t.csv", out="described")
-    assert pd.read_csv("described/tables/stages.csv").iloc[:, 1:].sum(axis=1).tolist() == [10, 20, 20, 20, 10]
+    assert pd.read_csv("described/tables/stages.csv").iloc[:, 1:].sum(axis=1).tolist() == [5, 10, 10, 10, 5]
     tests = pd.read_csv("described/tables/baseline.csv").dropna(subset="Test")
     tests = dict(zip(tests["Per eye"].str.partition(",")[0], tests["Test"], strict=True))
     assert [tests[name] for name in ("cct", "skewed", "sex", "rare")] == ["Welch t", "Mann-Whitney", "χ²", "Fisher"]

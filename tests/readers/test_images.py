@@ -194,3 +194,14 @@ def test_the_real_masks_are_read_as_documented():
     cohort = read(real_data("nyu_cups"))
     assert (len(cohort), len(cohort.first_of_eye), cohort.patients.max() + 1) == (3804, 634, 357)
     assert cohort.images.touches_edge().sum() == 247
+
+
+def test_a_clinic_table_joins_with_or_without_class_folders(folder, cups):
+    for patient in folder.glob("*/*"):
+        if patient.is_dir():
+            shutil.copytree(patient, Path("unsorted", patient.name.upper()))
+    filed, unsorted = (read(path, table=str(cups / "clinic.csv")) for path in (folder, "unsorted"))
+    assert filed.features == ("age", "sex", "rnfl_um", "iop_mmHg", "cct_um")
+    assert unsorted.rows[["label", "digest"]].equals(filed.rows[["label", "digest"]])
+    expected = filed.rows.merge(pd.read_csv(cups / "clinic.csv"), on=["patient", "eye"])["rnfl_um"]
+    assert filed.columns["rnfl_um"].tolist() == unsorted.columns["rnfl_um"].tolist() == expected.tolist()

@@ -57,6 +57,7 @@ VARIANTS = {
     "missing as N/A": lambda: written(TABLE.to_csv(index=False, na_rep="N/A")),
     "missing as a dash": lambda: written(TABLE.to_csv(index=False, na_rep="-")),
     "eyes spelt out": lambda: written(CLEAN.replace(",OD,", ",Right,").replace(",OS,", ",l,")),
+    "percent signs": lambda: written(TABLE.assign(cct=TABLE["cct"].astype("str") + "%").to_csv(index=False)),
     "stray capitals": lambda: written(CLEAN.replace("glaucoma", "Glaucoma", 3).replace(",F,", ",f,", 2)),
     "xlsx": lambda: saved("t.xlsx", lambda name: TABLE.to_excel(name, index=False, startrow=2, startcol=1)),
     "xls": lambda: saved("t.xls", old_workbook),

@@ -43,7 +43,7 @@ def test_every_draw_equals_scikit_learn_on_that_resample(seed, draw):
 
 def test_intervals_cover_the_true_auc_with_fellow_eyes():
     random, patients, covered = np.random.default_rng(0), np.arange(120) // 2, []
-    for _ in range(150):
+    for _ in range(500):
         scores = patients % 2 + 0.95 * random.normal(size=60)[patients] + np.sqrt(1 - 0.95**2) * random.normal(size=120)
         _, low, high = metric_draws(outcomes(patients % 2, expit(scores), patients))["yes", "auc"].interval()
         area, se = auc_with_se(scores, patients % 2 == 1, patients)

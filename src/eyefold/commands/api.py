@@ -16,11 +16,16 @@ import pandas as pd
 from eyefold.commands.config import resolve
 from eyefold.commands.request import Request
 from eyefold.commands.run import Run
+from eyefold.core.errors import EyefoldError
 
 
 def _request(command: str, overrides: Sequence[str], keys: dict[str, Any]) -> Request:
     if isinstance(keys.get("data"), str | os.PathLike):
         keys = keys | {"data": {"path": keys["data"]}}
+    if isinstance(keys.get("data"), pd.DataFrame):
+        raise EyefoldError(
+            "data must be a path, so that a run can find it again.\nSave the DataFrame with to_csv or to_parquet."
+        )
     return Request.parse(command, overrides, keys)
 
 

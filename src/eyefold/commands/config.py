@@ -23,7 +23,7 @@ TRAINING_GROUPS = ("experiment", "model", "augment", "cv", "trainer", "logger", 
 
 
 def resolve(request: Request) -> Config:
-    """The whole config as plain values. For training it also has `request`, the named `experiment`, and other models' configs."""
+    """The whole config as plain values; for training, with the `request`, `experiment` and other models' configs."""
     search = {}
     if request.command == "tune" and "search" not in request.values:
         plain = _composed(

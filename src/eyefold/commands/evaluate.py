@@ -28,7 +28,8 @@ def main(config: Config) -> pd.DataFrame:
     cohort, external = _cohort(run, config)
     if absent := [name for label, name in enumerate(cohort.classes) if label not in cohort.labels]:
         raise EyefoldError(
-            f'This data has no eye of class "{absent[0]}", so it cannot be evaluated.\nUse `eyefold predict` to score it.'
+            f'This data has no eye of class "{absent[0]}", so it cannot be evaluated.\n'
+            "Use `eyefold predict` to score it."
         )
     for name in report.by:
         subgroups(cohort, name)

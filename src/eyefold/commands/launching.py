@@ -65,7 +65,8 @@ def launch(runs: Sequence[tuple[Prepared, Path]], overrides: Sequence[str]) -> N
     missing = sum(len(_missing(prepared, folder)) for prepared, folder in runs if not read_record(folder)["finished"])
     if missing == len(orders):
         raise EyefoldError(
-            f"No job finished; {logs / 'launcher.log'} says why.\nCorrect the launcher's settings and run the same command again."
+            f"No job finished; {logs / 'launcher.log'} says why.\n"
+            "Correct the launcher's settings and run the same command again."
         )
     for _, folder in runs:
         stop_old_jobs(folder)

@@ -5,6 +5,7 @@ import pandas as pd
 
 from eyefold.core.cohort import Cohort
 from eyefold.core.errors import EyefoldError, counted, listing
+from eyefold.readers.cells import plain_ids
 
 CHOICES = ("refuse", "exclude", "different_people")
 
@@ -20,8 +21,8 @@ def without_seen(cohort: Cohort, seen: pd.DataFrame, choice: str, run_name: str)
         raise EyefoldError(f"overlap={choice} is not allowed.\nChoose from: {listing(CHOICES)}.")
     seen, patients = seen[seen["role"] != "reserved"], cohort.rows["patient"]
     same_data = cohort.rows["digest"].isin(seen["digest"][seen["digest"] != ""])
-    ids = _plain(seen["patient"][seen["known"] == 1])
-    same_id = _plain(patients).isin(ids) & cohort.provenance.patients_known & (choice != "different_people")
+    ids = plain_ids(seen["patient"][seen["known"] == 1])
+    same_id = plain_ids(patients).isin(ids) & cohort.provenance.patients_known & (choice != "different_people")
     found = patients.isin(patients[same_data | same_id]).to_numpy()
     if not found.any():
         return cohort
@@ -35,10 +36,6 @@ def without_seen(cohort: Cohort, seen: pd.DataFrame, choice: str, run_name: str)
     cure = "Give data of other patients" if found.all() else "Leave them out with overlap=exclude"
     cure += "." if same_data.any() else "; if the ids only coincide, use overlap=different_people."
     raise EyefoldError(
-        f"{run_name} was trained on {counted(patients[found].nunique(), 'patient')} in this data ({listing(patients[found].unique(), 5)}): {cause}.\n{cure}"
+        f"{run_name} was trained on {counted(patients[found].nunique(), 'patient')} in this data "
+        f"({listing(patients[found].unique(), 5)}): {cause}.\n{cure}"
     )
-
-
-def _plain(ids: pd.Series) -> pd.Series:
-    """A spreadsheet may have turned 007 into 7."""
-    return ids.str.lower().str.replace(r"^0+(\d)", r"\1", regex=True)

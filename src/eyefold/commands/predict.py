@@ -37,11 +37,6 @@ def predictions(config: Config) -> pd.DataFrame:
     table = levels[config["level"]]
     if (flags := run.study.flags(model, cohort)) is not None:
         table["flags"] = flags.to_numpy() if config["level"] == "eye" else flags.to_numpy()[cohort.eyes]
-    if not cohort.provenance.patients_known and cohort.images is None:
-        # Each line must lead back to its own row, not to the neighbour that it was presumed to go with.
-        own = cohort.provenance.roles.get("row")
-        table = table.assign(patient=cohort.columns[own].fillna(cohort.rows["item"]) if own else cohort.rows["item"])
-        table["visit"] = table["visit"].str.replace(r" ?#\d+$", "", regex=True)
     if out:
         write_table(out, table)
     return table

@@ -114,7 +114,7 @@ def prepare(config: Config) -> Prepared:
     if earlier:
         cohort = without_seen(cohort, earlier.seen, config["overlap"], f"The init= run {earlier.folder}")
     held_back = _reserved(cohort, settings)
-    cohort, reserved = cohort.without(held_back, "reserved for `eyefold evaluate`"), cohort.take(held_back)
+    cohort, reserved = cohort.without(held_back, "reserved for a later test"), cohort.take(held_back)
     require_patients(cohort, settings.cv.folds)
     for name in settings.report.by:
         subgroups(cohort, name)
@@ -179,12 +179,14 @@ def _reserved(cohort: Cohort, settings: RunSettings) -> np.ndarray:
     place = f"{Path(settings.data.table or settings.data.path or '')}, column {column}"
     if (wrong := ~words.isin(TRAINING_WORDS | RESERVED_WORDS)).any():
         raise EyefoldError(
-            f'{place}: {cohort.rows["item"][wrong].iloc[0]} has "{cells[wrong].iloc[0]}".\nWrite train or test in every row.'
+            f'{place}: {cohort.rows["item"][wrong].iloc[0]} has "{cells[wrong].iloc[0]}".\n'
+            "Write train or test in every row."
         )
     reserved = words.isin(RESERVED_WORDS)
     if (torn := reserved.groupby(cohort.patients).transform("nunique") > 1).any():
         raise EyefoldError(
-            f"{place}: patients {listing(cohort.rows['patient'][torn].unique())} are in both train and test.\nKeep each patient on one side."
+            f"{place}: patients {listing(cohort.rows['patient'][torn].unique())} are in both train and test.\n"
+            "Keep each patient on one side."
         )
     return reserved.to_numpy()
 

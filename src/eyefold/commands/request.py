@@ -59,7 +59,8 @@ class Request:
                 grid[key] = choices
         if grid and not multirun:
             raise EyefoldError(
-                f"{next(iter(grid))} has several values.\nAdd -m to `eyefold train` to run them all, or write a list as [a,b]."
+                f"{next(iter(grid))} has several values.\n"
+                "Add -m to `eyefold train` to run them all, or write a list as [a,b]."
             )
         return cls(command, values | dict(_flattened(keywords or {})), grid, tuple(launcher), multirun)
 

@@ -134,7 +134,7 @@ class Run:
             .transform("first")
         )
         if cohort.provenance.patients_known or cohort.fingerprint() == self.record["fingerprint"]:
-            owners = owners.fillna(cohort.rows["patient"])
+            owners = owners.astype("str").fillna(cohort.rows["patient"])
         folds = owners.map(fold_of).fillna(0).to_numpy(int)
         parts = []
         for fold in np.unique(folds):

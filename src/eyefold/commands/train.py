@@ -3,7 +3,7 @@
 import shutil
 from collections.abc import Iterator
 from contextlib import closing, contextmanager
-from dataclasses import asdict, replace
+from dataclasses import asdict
 from pathlib import Path
 from typing import Any
 
@@ -53,7 +53,8 @@ def claimed(prepared: Prepared) -> Iterator[Path]:
     if (record := existing_record(folder, prepared.identity)) and record["finished"]:
         if record["report"] != report:
             raise EyefoldError(
-                f"{folder} holds this run, finished with other report.* keys, and is never overwritten.\nChoose another folder with out=."
+                f"{folder} holds this run, finished with other report.* keys, and is never overwritten.\n"
+                "Choose another folder with out=."
             )
         yield folder
         return
@@ -76,17 +77,14 @@ def claimed(prepared: Prepared) -> Iterator[Path]:
 
 def _begin(prepared: Prepared, folder: Path, fields: dict[str, Any]) -> None:
     stop_old_jobs(folder)
-    data = prepared.settings.data
-    data = replace(
-        data,
-        **{key: str(Path(path).expanduser().resolve()) for key in ("path", "table") if (path := getattr(data, key))},
-    )  # type: ignore[arg-type]
+    data = asdict(prepared.settings.data)
+    data |= {key: str(Path(data[key]).expanduser().resolve()) for key in ("path", "table") if data[key]}
     fields |= {
         "study": prepared.config["study"],
         "identity": prepared.identity,
         "fingerprint": prepared.identity["data"],
     }
-    write_record(folder, fields | {"input": asdict(input_of(prepared.cohort)), "data": asdict(data)}, finished=False)
+    write_record(folder, fields | {"input": asdict(input_of(prepared.cohort)), "data": data}, finished=False)
     record = {key: value for key, value in prepared.config.items() if key != "request"}
     write_text(folder / "config.yaml", yaml.safe_dump(record, sort_keys=False, allow_unicode=True))
     write_table(folder / "splits.csv", _splits_table(prepared))

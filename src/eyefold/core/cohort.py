@@ -99,7 +99,7 @@ class Cohort:
     def fingerprint(self) -> str:
         """Changes when anything that a fit depends on changes, but not when files are moved or saved again."""
         identity = self.rows.drop(columns="item")
-        used = list(dict.fromkeys([*self.features, *filter(None, map(self.provenance.roles.get, ("age", "split")))]))
+        used = sorted({*self.features, *filter(None, map(self.provenance.roles.get, ("age", "split")))})
         digest = hashlib.sha256(repr((self.classes, used)).encode())
         for frame in (identity, self.columns[used]):
             if len(frame.columns):

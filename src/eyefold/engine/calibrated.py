@@ -20,7 +20,7 @@ Inner = Literal["hold_out", "folds", "same_rows"]
 
 @dataclass(frozen=True)
 class Calibrated:
-    """Several methods are fused by their calibration slopes. `inner` says where the scores for calibration and threshold come from.
+    """Several methods are fused by their slopes. `inner` says where the scores for calibrating come from.
 
     hold_out: a share of the patients, which the scorers never train on. For what is too slow to fit six times.
     folds: inner cross-validation; the scorers are then fitted on the whole set.

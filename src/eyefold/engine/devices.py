@@ -1,6 +1,6 @@
 """Which device trains, predicts and draws heatmaps."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import torch
@@ -9,9 +9,9 @@ from eyefold.core.errors import EyefoldError
 
 
 def choose_device(accelerator: str) -> str:
-    present = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available, "cpu": lambda: True}
+    present: dict[str, Callable[[], bool]] = {"cuda": torch.cuda.is_available, "mps": torch.backends.mps.is_available}
     wanted = {"auto": ("cuda", "mps", "cpu"), "gpu": ("cuda", "mps")}.get(accelerator, (accelerator,))
-    if device := next((name for name in wanted if present[name]()), None):
+    if device := next((name for name in wanted if name == "cpu" or present[name]()), None):
         return device
     raise EyefoldError(
         f"trainer.accelerator={accelerator}, but torch finds no such device.\nUse trainer.accelerator=auto."

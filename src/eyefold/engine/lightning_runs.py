@@ -2,6 +2,7 @@
 
 import io
 import logging
+import re
 import signal
 import threading
 import warnings
@@ -14,7 +15,9 @@ import lightning
 import torch
 from lightning.pytorch.plugins.environments import LightningEnvironment
 from lightning.pytorch.plugins.io import TorchCheckpointIO
+from torch.multiprocessing import ProcessRaisedException
 
+from eyefold.core.errors import DivergedError, EyefoldError
 from eyefold.runs.files import write_bytes
 
 
@@ -48,6 +51,11 @@ def quiet_trainer(**options: Any) -> Iterator[lightning.Trainer]:
             )
     except SystemExit:  # how Lightning answers Ctrl-C and SIGTERM
         raise KeyboardInterrupt from None
+    except ProcessRaisedException as error:  # from a DDP process, as text
+        ours = re.search(r"eyefold\.core\.errors\.(\w+): (.*)", str(error), re.DOTALL)
+        if not ours:
+            raise
+        raise (DivergedError if ours[1] == "DivergedError" else EyefoldError)(ours[2].strip()) from None
     finally:
         for logger, level in zip(loggers, levels, strict=True):
             logger.setLevel(level)

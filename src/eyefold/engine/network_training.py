@@ -147,16 +147,21 @@ def _read_checkpoint(path: Path) -> dict[str, Any] | None:
         return None
 
 
-@dataclass
 class Batches:
     """The current epoch's batches. They follow from (seed, epoch) alone, so a resumed run sees the same ones."""
 
-    module: ImageClassifier
-    images: Images
-    labels: np.ndarray
-    augmentation: Augmentation
-    batch_size: int
-    seed: int
+    # Not a dataclass: Lightning would take one apart when it spawns processes.
+    def __init__(
+        self,
+        module: ImageClassifier,
+        images: Images,
+        labels: np.ndarray,
+        augmentation: Augmentation,
+        batch_size: int,
+        seed: int,
+    ) -> None:
+        self.module, self.images, self.labels = module, images, labels
+        self.augmentation, self.batch_size, self.seed = augmentation, batch_size, seed
 
     def __len__(self) -> int:
         # As in MATLAB, rows that do not fill a last batch wait for another epoch's order.

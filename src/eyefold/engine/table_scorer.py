@@ -68,7 +68,8 @@ def _load_foreign(folder: Path, fields: dict[str, Any], trust: bool) -> Foreign:
     require_trust(fields["target"], folder, trust)
     if fields["scikit-learn"].split(".")[:2] != version("scikit-learn").split(".")[:2]:
         raise EyefoldError(
-            f"The estimator in {folder} needs scikit-learn {fields['scikit-learn']}.\nInstall that version, or train again."
+            f"The estimator in {folder} needs scikit-learn {fields['scikit-learn']}.\n"
+            "Install that version, or train again."
         )
     import skops.io
 

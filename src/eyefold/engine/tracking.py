@@ -136,7 +136,8 @@ class Tracker:
             )
         except wandb.Error as error:
             raise EyefoldError(
-                f"W&B could not start a run ({error}).\nRun `wandb login`, or add logger.offline=true; the run goes on from here."
+                f"W&B could not start a run ({error}).\n"
+                "Run `wandb login`, or add logger.offline=true; the run goes on from here."
             ) from error
 
 

@@ -63,8 +63,10 @@ class Search:
 
     def cost(self, training_sets: int) -> str:
         return (
-            f"Expected cost: up to {training_sets * self.trials * self.folds:,} fits for the search ({training_sets} training sets × "
-            f"{self.trials} trials × {self.folds} inner folds), about the work of {self.trials * (self.folds - 1)} fits per "
+            f"Expected cost: up to {training_sets * self.trials * self.folds:,} fits for the search "
+            f"({training_sets} training sets × "
+            f"{self.trials} trials × {self.folds} inner folds), about the work of {self.trials * (self.folds - 1)} "
+            "fits per "
             "training set. Pruning ends weak trials early."
         )
 

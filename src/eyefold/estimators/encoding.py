@@ -18,8 +18,11 @@ Columns = dict[str, np.ndarray | pd.Categorical]
 
 
 def feature_columns(cohort: Cohort, names: Sequence[str] = ()) -> Columns:
-    """The features, or the named columns, as arrays, which are far quicker to take rows from than a frame."""
-    columns = {name: cohort.columns[name] for name in names or cohort.features}
+    """The features, or the named columns, as arrays, which are far quicker to take rows from than a frame.
+
+    They are sorted, so that the order of a file's columns changes no result.
+    """
+    columns = {name: cohort.columns[name] for name in sorted(names or cohort.features, key=str.casefold)}
     return {
         name: cells.to_numpy() if cells.dtype == float else pd.Categorical(cells.str.lower())
         for name, cells in columns.items()
@@ -88,7 +91,7 @@ class Encoder:
         sides = [labels == label for label in np.unique(labels)]
         areas = np.array([[abs(auc(column, side) - 0.5) + 0.5 for column in inputs.T] for side in sides])
         p_values = np.array([ttest_ind(inputs[side], inputs[~side]).pvalue for side in sides])
-        keep = ((areas > PAPER_AUC) & (p_values < PAPER_P)).any(axis=0)
+        keep = ((areas > PAPER_AUC) & (p_values < PAPER_P)).sum(axis=0) > 0
         keep[areas.max(axis=0).argmax()] |= not keep.any()
         return replace(self, terms=tuple(term for term, kept in zip(self.terms, keep, strict=True) if kept))
 

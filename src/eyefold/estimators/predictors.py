@@ -1,5 +1,6 @@
 """Fitted table models as plain arrays, so that they outlive the libraries that fitted them."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any, ClassVar
 
@@ -46,7 +47,7 @@ class Layers:
 
 @dataclass(frozen=True)
 class Trees:
-    """The nodes of all trees, end to end. A row goes left if its value is at most the threshold; a leaf has `left` -1."""
+    """All trees' nodes, end to end. A row goes left if its value is at most the threshold; a leaf has `left` -1."""
 
     kind: ClassVar[str] = "trees"
     roots: np.ndarray
@@ -63,7 +64,7 @@ class Trees:
         # The compiled walk does not check its indices, and these arrays may have come from a file.
         nodes, inner = np.arange(len(self.left)), self.left >= 0
         sizes = {len(array) for array in (self.feature, self.threshold, self.right, self.values)}
-        sound = sizes == {len(nodes)} and self.values.ndim == 2 and np.isin(self.roots, nodes).all()
+        sound: Any = sizes == {len(nodes)} and self.values.ndim == 2 and np.isin(self.roots, nodes).all()
         sound = sound and all(
             ((child > nodes) & (child < len(nodes)))[inner].all() for child in (self.left, self.right)
         )
@@ -122,7 +123,7 @@ class Trees:
         return cls._joined(parts, np.pad(offset, (classes - len(offset), 0)), votes=False)
 
     @classmethod
-    def _joined(cls, parts: list[tuple[np.ndarray, ...]], offset: np.ndarray, votes: bool) -> "Trees":
+    def _joined(cls, parts: Sequence[tuple[np.ndarray, ...]], offset: np.ndarray, votes: bool) -> "Trees":
         sizes = [len(part[0]) for part in parts]
         roots = np.cumsum([0, *sizes[:-1]])
         feature, threshold, left, right, rows, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))

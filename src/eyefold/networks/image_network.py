@@ -83,7 +83,8 @@ def build_backbone(architecture: Architecture, pretrained: bool) -> nn.Module:
             raise
         raise EyefoldError(
             f"The pretrained weights of {name} could not be loaded ({str(error).strip().splitlines()[0][:200]}).\n"
-            "Connect to the internet once so that they download, or start from random weights with model.pretrained=false."
+            "Connect to the internet once so that they download, or start from random weights with "
+            "model.pretrained=false."
         ) from error
 
 

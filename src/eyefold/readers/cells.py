@@ -41,7 +41,7 @@ _SWAP_MARKS = str.maketrans(".,", ",.")
 
 def squash(name: str) -> str:
     """A name without its case, spaces and punctuation."""
-    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFC", name).casefold())
+    return re.sub(r"[\W_]+", "", unicodedata.normalize("NFKC", name).casefold())
 
 
 def tidy(cells: pd.Series) -> pd.Series:
@@ -57,6 +57,11 @@ def one_spelling(cells: pd.Series) -> pd.Series:
     for spelling in spellings:
         chosen.setdefault(unicodedata.normalize("NFC", spelling).casefold(), unicodedata.normalize("NFC", spelling))
     return cells.map({s: chosen[unicodedata.normalize("NFC", s).casefold()] for s in spellings}).astype("str")
+
+
+def plain_ids(ids: pd.Series) -> pd.Series:
+    """Ids without their case and leading zeros, since a spreadsheet turns 007 into 7."""
+    return ids.str.lower().str.replace(r"^0+(\d)", r"\1", regex=True)
 
 
 def eye_names(cells: pd.Series) -> pd.Series:
@@ -77,6 +82,7 @@ def parse_numbers(cells: pd.Series, decimal: str) -> pd.Series:
     text = (
         pd.Series(distinct, dtype="str").str.replace("−", "-").str.replace(r"(\d)[ '’](\d{3})\b", r"\1\2", regex=True)
     )
+    text = text.str.replace(r" ?%$", "", regex=True)
     values = np.full(len(text) + 1, np.nan)  # the last is for missing cells, whose code is -1
     for mark in sorted(("point", "comma"), key=lambda mark: mark != decimal):
         open_cells = text[np.isnan(values[:-1])]

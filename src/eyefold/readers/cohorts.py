@@ -9,15 +9,15 @@ import pandas as pd
 
 from eyefold.core.cohort import EYE_KEYS, Cohort, Provenance
 from eyefold.core.errors import EyefoldError, counted, listing
-from eyefold.readers.cells import squash
+from eyefold.readers.cells import plain_ids, squash
 from eyefold.readers.criteria import meets, split_criteria
 from eyefold.readers.doubts import doubtful_values
 from eyefold.readers.features import choose_features, model_columns, row_digests, typed_columns
 from eyefold.readers.folders import SYNTHETIC_MARK, list_folder
 from eyefold.readers.joins import join_clinic_table
-from eyefold.readers.labels import as_classes, choose_classes
+from eyefold.readers.labels import as_classes, choose_classes, other_spelling
 from eyefold.readers.pixels import IMAGE_SUFFIXES
-from eyefold.readers.roles import find_roles, guess_patients, identities, number_repeats
+from eyefold.readers.roles import find_roles, guess_patients, identities, number_repeats, record_names
 from eyefold.readers.settings import DataSettings
 from eyefold.readers.stacks import Canvas, read_stack
 from eyefold.readers.tables import Table, read_table
@@ -46,7 +46,7 @@ def read_cohort(settings: DataSettings, expected: ModelInput | None = None, *, l
     Unless `labelled`, labels are passed on where known and no row is left out because of its label.
     """
     path = _existing(settings.path, "data.path")
-    table, roles, unjoined = _open(path, settings, expected)
+    table, roles, unjoined = _open(path, settings, expected, labelled)
     if labelled and "label" not in roles:
         raise _no_label(table)
     rows = identities(table, roles)
@@ -56,8 +56,10 @@ def read_cohort(settings: DataSettings, expected: ModelInput | None = None, *, l
             f"{table.place} lists images but no patients, so one patient's scans could land in different folds.\n"
             f"Name the column with data.patient=, or use data.patient={roles['image']} if each image is one patient."
         )
-    if not known:
-        rows["patient"] = rows["item"] if "image" in roles else guess_patients(table, roles, rows["eye"])
+    if not known and "image" in roles:
+        rows["patient"] = rows["item"]
+    elif not known:
+        rows["patient"] = guess_patients(table, roles, rows["eye"]) if labelled else record_names(table, roles)
     if "image" not in roles and not (known and "eye" in roles):
         rows["visit"] = number_repeats(rows)
     synthetic = (path / SYNTHETIC_MARK).exists() or (path.parent / SYNTHETIC_MARK).exists()
@@ -93,7 +95,7 @@ def _existing(name: str | None, key: str) -> Path:
 
 
 def _open(
-    path: Path, settings: DataSettings, expected: ModelInput | None
+    path: Path, settings: DataSettings, expected: ModelInput | None, labelled: bool
 ) -> tuple[Table, dict[str, str], np.ndarray | None]:
     """The source as one table, its roles, and which rows found no partner in the clinic table."""
 
@@ -107,8 +109,15 @@ def _open(
         table = replace(table, settings=replace(table.settings, **inherited))  # type: ignore[arg-type]
         return table, find_roles(table)
 
-    if path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES:
-        table = list_folder(path, settings, expected.classes if expected else None)
+    clinic = with_roles(read_table(_existing(settings.table, "data.table"), settings)) if settings.table else None
+    is_images = path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
+    if expected and not expected.canvas and is_images:
+        raise EyefoldError(
+            f"{path} holds images, but the model was trained on a table.\nGive a table with its columns."
+        )
+    if is_images:
+        patients = set(plain_ids(identities(*clinic)["patient"])) if clinic else set()
+        table = list_folder(path, settings, expected.classes if expected and not labelled else None, patients)
         roles = {name: name for name in table.cells.columns}
     else:
         # With a clinic table, the column keys are its own, and the manifest's columns go by their plain names.
@@ -120,11 +129,7 @@ def _open(
             f"{table.place} lists no images, but the model was trained on images.\n"
             "Give a folder of images, or name the manifest's column with data.image=."
         )
-    if expected and not expected.canvas and path.suffix.lower() in IMAGE_SUFFIXES | {""}:
-        raise EyefoldError(
-            f"{path} holds images, but the model was trained on a table.\nGive a table with its columns."
-        )
-    if not settings.table:
+    if clinic is None:
         if expected and expected.features and path.is_dir():
             raise EyefoldError(
                 "The model was trained on images and a clinic table.\nGive the table too, with data.table=."
@@ -132,7 +137,7 @@ def _open(
         return table, roles, None
     if "image" not in roles:
         raise EyefoldError(f"data.table joins a clinic table to images, but {path} lists none.\nLeave data.table out.")
-    return join_clinic_table(table, roles, *with_roles(read_table(_existing(settings.table, "data.table"), settings)))
+    return join_clinic_table(table, roles, *clinic)
 
 
 def _remaining(table: Table, cohort: Cohort) -> Table:
@@ -157,7 +162,17 @@ def _with_classes(cohort: Cohort, table: Table, expected: ModelInput | None, *, 
     column = cohort.provenance.roles.get("label", "")
     place = f"{table.place}, column {column}" if column not in ("", "label") else table.place
     classes = expected.classes if expected else choose_classes(cohort.rows["label"], table.settings, place, column)
-    cohort = replace(cohort, classes=classes, rows=cohort.rows.assign(label=as_classes(cohort.rows["label"], classes)))
+    theirs = (
+        other_spelling(cohort.rows["label"], classes, table.settings, place, column)
+        if expected and labelled
+        else classes
+    )
+    labels = as_classes(cohort.rows["label"], theirs).replace(dict(zip(theirs, classes, strict=True)))
+    cohort = replace(cohort, classes=classes, rows=cohort.rows.assign(label=labels))
+    if theirs != classes:
+        cohort = cohort.noting(
+            f'"{theirs[1]}" was taken as the model\'s "{classes[1]}", and "{theirs[0]}" as its "{classes[0]}".'
+        )
     if not labelled:
         return cohort
     cohort = cohort.without((cohort.rows["label"] == "").to_numpy(), "with no diagnosis")
@@ -175,7 +190,8 @@ def _with_classes(cohort: Cohort, table: Table, expected: ModelInput | None, *, 
 
 
 def _with_columns(cohort: Cohort, table: Table, expected: ModelInput | None) -> Cohort:
-    roles, notes = cohort.provenance.roles, []
+    roles = cohort.provenance.roles
+    notes: list[str] = []
     if expected:
         found = model_columns(table, expected.features)
         table = replace(table, cells=table.cells.rename(columns={column: name for name, column in found.items()}))

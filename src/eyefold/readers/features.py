@@ -109,7 +109,8 @@ def model_columns(table: Table, features: dict[str, bool]) -> dict[str, str]:
         spare = [column for column in table.cells.columns if column not in found.values()]
         raise EyefoldError(
             f"{table.place} lacks {counted(len(missing), 'column')} that the model needs: {listing(missing)}.\n"
-            f"Add or rename {'it' if len(missing) == 1 else 'them'}. {suggestion(missing[0], spare) if spare else ''}".strip()
+            f"Add or rename {'it' if len(missing) == 1 else 'them'}. "
+            f"{suggestion(missing[0], spare) if spare else ''}".strip()
         )
     return {name: column for name, column in found.items() if column}
 
@@ -118,5 +119,5 @@ def row_digests(features: pd.DataFrame) -> pd.Series:
     """A hash of each row that holds so much detail that a twin would be a copy, not chance; otherwise empty."""
     bits = [-np.log2((cells.value_counts(normalize=True) ** 2).sum() or 1) for _, cells in features.items()]
     detail = features.notna().to_numpy() @ np.array(bits, float)
-    hashes = pd.util.hash_pandas_object(features, index=False).map("{:016x}".format).astype("str")
+    hashes = pd.util.hash_pandas_object(features.sort_index(axis=1), index=False).map("{:016x}".format).astype("str")
     return hashes.where(detail > 2 * np.log2(len(features)) + 14, "")

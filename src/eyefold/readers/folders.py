@@ -8,7 +8,7 @@ from pathlib import Path
 import pandas as pd
 
 from eyefold.core.errors import EyefoldError, counted, listing
-from eyefold.readers.cells import EYES, squash
+from eyefold.readers.cells import EYES, plain_ids, squash
 from eyefold.readers.pixels import IMAGE_SUFFIXES
 from eyefold.readers.settings import DataSettings
 from eyefold.readers.tables import Table
@@ -22,24 +22,24 @@ LAYOUTS = (
 )
 
 
-def list_folder(root: Path, settings: DataSettings, known_classes: tuple[str, ...] | None = None) -> Table:
+def list_folder(root: Path, settings: DataSettings, scoring: tuple[str, ...] | None, patients: set[str]) -> Table:
     """A manifest of the folder, or of one image.
 
-    `known_classes` is given for data that a trained model will score: such data needs no class folders,
-    and a file that nothing identifies is taken as a patient of its own.
+    `scoring` is a model's classes, for data that is only to be scored: it needs no class folders, and a file that
+    nothing identifies is a patient of its own. `patients` are the plain ids in a clinic table, if there is one.
     """
     files, skipped = ([Path(root.name)], []) if root.is_file() else _walk(root)
     if not files:
         raise EyefoldError(
             f"{root} holds no PNG, TIFF, BMP or JPEG image.\nCheck data.path; for a table, give the file itself."
         )
-    scoring, pattern = known_classes is not None, settings.filename
+    pattern = settings.filename
     if settings.usual_filename and max(len(file.parts) for file in files) <= 2:
         with suppress(EyefoldError):
             pattern = (
                 settings.usual_filename if all(_from_name(file, settings.usual_filename) for file in files) else None
             )
-    has_classes = _has_class_folders(files, known_classes, settings)
+    has_classes = _has_class_folders(files, scoring, patients)
     records = []
     for file in files:
         folders = list(file.parts[:-1])
@@ -91,20 +91,14 @@ def _walk(root: Path) -> tuple[list[Path], list[str]]:
     return sorted(images), skipped
 
 
-def _has_class_folders(files: list[Path], known_classes: tuple[str, ...] | None, settings: DataSettings) -> bool:
-    if known_classes is not None:
-        known = {name.casefold() for name in known_classes}
-        if any(len(file.parts) > 1 and file.parts[0].casefold() in known for file in files):
-            return True
-    elif not (settings.table and settings.label):
-        return True
-    # Other names are class folders only if patients' folders lie inside them.
-    below = {file.parts[1] for file in files if len(file.parts) > 3 and squash(file.parts[2]) in EYES}
-    return (
-        bool(below)
-        and not any(squash(name) in EYES for name in below)
-        and len({file.parts[0] for file in files}) <= 2 < len(below)
-    )
+def _has_class_folders(files: list[Path], scoring: tuple[str, ...] | None, patients: set[str]) -> bool:
+    tops = {file.parts[0].casefold() for file in files if len(file.parts) > 1}
+    if patients:
+        # Classes called 0 and 1 can look like patients, but then more patients lie below them.
+        below = {file.parts[1] for file in files if len(file.parts) > 2}
+        found = [len(patients & set(plain_ids(pd.Series(list(names), dtype="str")))) for names in (tops, below)]
+        return bool(tops) and found[0] <= found[1]
+    return scoring is None or bool(tops & {name.casefold() for name in scoring})
 
 
 def _from_folders(folders: list[str], path: Path, by_name: bool) -> dict[str, str]:

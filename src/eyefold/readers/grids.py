@@ -89,7 +89,7 @@ def workbook_grid(path: Path, sheet: str | None) -> tuple[pd.DataFrame, str, lis
             if sheet and not matching:
                 raise EyefoldError(f'{path} has no sheet "{sheet}".\n{suggestion(sheet, workbook.sheet_names)}')
             for name in matching or names:
-                cells = workbook.get_sheet_by_index(workbook.sheet_names.index(name))
+                cells = workbook.get_sheet_by_index(workbook.sheet_names.index(name), load_merged_cells=False)
                 if matching or min(cells.width, cells.height) > 1:
                     require_size(path, columns=cells.width, rows=cells.height)
                     rows = ([_cell_text(cell) for cell in row] for row in cells.to_python(skip_empty_area=False))
@@ -126,10 +126,15 @@ def _cell_text(cell: Any) -> str:
 
 def _grid(path: Path, rows: Iterable[Sequence[str]]) -> pd.DataFrame:
     """Gather rows a block at a time, since cells take far less memory in a frame than as Python strings."""
-    blocks, remaining, width, height = [], iter(rows), 0, 0
+    blocks: list[pd.DataFrame] = []
+    remaining, width, height = iter(rows), 0, 0
     while block := list(islice(remaining, 20_000 if blocks else 100)):
         width, height = max(width, *map(len, block)), height + len(block)
         require_size(path, columns=width, rows=height)
-        blocks.append(pd.DataFrame(block, dtype="str"))
+        blocks.append(
+            pd.DataFrame(
+                [row if len(row) == width else [*row, *[""] * (width - len(row))] for row in block], dtype="str"
+            )
+        )
     grid = pd.concat(blocks or [pd.DataFrame()], ignore_index=True).astype("str").fillna("")
     return grid.set_axis(range(1, len(grid) + 1))

@@ -83,6 +83,7 @@ def _require_names(names: list[str], body: pd.DataFrame, place: str, row: int) -
     for column, name in enumerate(names[1:], 1):
         if not name and (used := body.iloc[:, column][body.iloc[:, column] != ""]).size:
             raise EyefoldError(
-                f'{place}, row {used.index[0]}: "{used.iloc[0]}" lies in a column without a name in the header (row {row}).\n'
+                f'{place}, row {used.index[0]}: "{used.iloc[0]}" lies in a column without a name in the header (row '
+                f"{row}).\n"
                 "Name the column, or remove the stray cell or separator."
             )

@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from eyefold.core.errors import EyefoldError, counted, listing
+from eyefold.readers.cells import plain_ids
 from eyefold.readers.labels import label_key
 from eyefold.readers.roles import identities
 from eyefold.readers.tables import Table
@@ -57,8 +58,8 @@ def join_clinic_table(
 
 def _keys(left: pd.DataFrame, right: pd.DataFrame, keys: list[str]) -> tuple[pd.MultiIndex, pd.MultiIndex]:
     sides = [side[keys].apply(lambda cells: cells.str.casefold()) for side in (left, right)]
-    # A spreadsheet turns 007 into 7. Leading zeros count only where they tell two patients apart.
-    bare = [side["patient"].str.replace(r"^0+(\d)", r"\1", regex=True) for side in sides]
+    # Leading zeros count only where they tell two patients apart.
+    bare = [plain_ids(side["patient"]) for side in sides]
     if all(ids.nunique() == side["patient"].nunique() for ids, side in zip(bare, sides, strict=True)):
         sides = [side.assign(patient=ids) for side, ids in zip(sides, bare, strict=True)]
     return pd.MultiIndex.from_frame(sides[0]), pd.MultiIndex.from_frame(sides[1])

@@ -61,6 +61,23 @@ def choose_classes(labels: pd.Series, settings: DataSettings, place: str, column
     return (*(name for name in classes if name != positive), positive)
 
 
+def other_spelling(
+    labels: pd.Series, classes: tuple[str, ...], settings: DataSettings, place: str, column: str
+) -> tuple[str, ...]:
+    """What new data calls a model's classes, such as 0 and 1 for normal and glaucoma."""
+    present = set(map(label_key, labels.unique())) - {""}
+    if len(classes) > 2 or len(present) < 2 or set(map(label_key, classes)) <= present:
+        return classes
+    theirs = choose_classes(labels, settings, place, column)
+    if len(theirs) == 2 and (settings.positive or all(squash(each[0]) in HEALTHY | NO for each in (theirs, classes))):
+        return theirs
+    raise EyefoldError(
+        f"{place} has the classes {listing(theirs)}, but the model has {listing(classes)}.\n"
+        f'If two of them mean the same, list them in data.classes, and name the one that is "{classes[1]}" with '
+        "data.positive."
+    )
+
+
 def _is_disease(name: str, other: str, column: str) -> bool:
     if name.startswith("-") or other.startswith("-"):
         return (name, other) in (("+", "-"), ("1", "-1"))

@@ -84,7 +84,7 @@ def _flattened(image: Image.Image) -> np.ndarray:
         np.abs(colours[..., 0].astype(np.int16) - colours[..., 1]),
         np.abs(colours[..., 2].astype(np.int16) - colours[..., 1]),
     )
-    return colours[..., 1] if tint.max() <= 3 else colours
+    return colours.max(axis=2) if tint.max() <= 3 else colours
 
 
 def _noisy_mask(grey: np.ndarray, low: float, high: float) -> np.ndarray | None:

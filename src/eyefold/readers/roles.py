@@ -31,7 +31,7 @@ PLAIN_NAMES = {
     "sex": {"sex", "gender"},
     "row": {"id", "caseid", "case", "recordid", "record"},
 }
-# A run of one age is one patient's examinations, unless it is so large a share of the table that it must be an age band.
+# A run of one age is one patient's examinations, unless it fills so much of the table that it must be an age band.
 LONGEST_RUN_SHARE = 0.05
 
 
@@ -55,7 +55,8 @@ def find_roles(table: Table) -> dict[str, str]:
             continue
         if len(found) > 1 and role in ("patient", "eye", "image", "label"):
             raise EyefoldError(
-                f"{table.place}: the {role} could be in any of the columns {listing(found)}.\nChoose one with data.{role}=."
+                f"{table.place}: the {role} could be in any of the columns {listing(found)}.\n"
+                f"Choose one with data.{role}=."
             )
         roles[role] = found[0]
     # A bare "ID" numbers patients if it repeats. If it does not, it may just as well number eyes.
@@ -96,10 +97,13 @@ def guess_patients(table: Table, roles: dict[str, str], eyes: pd.Series) -> pd.S
     if "age" in roles:
         runs = (~alike).cumsum()
         joins = alike & ((runs.map(runs.value_counts()) <= max(LONGEST_RUN_SHARE * len(runs), 6)) | joins)
-    names = "row " + pd.Series(eyes.index.astype("str"), index=eyes.index)
-    if "row" in roles:
-        names = table.text(roles["row"]).fillna(names)
-    return names.mask(joins).ffill()
+    return record_names(table, roles).mask(joins).ffill()
+
+
+def record_names(table: Table, roles: dict[str, str]) -> pd.Series:
+    """Each row's id, or else its place among the data rows, which a title or an empty row does not move."""
+    names = "record " + pd.Series(np.arange(1, len(table.cells) + 1), table.cells.index).astype("str")
+    return table.text(roles["row"]).fillna(names) if "row" in roles else names
 
 
 def number_repeats(rows: pd.DataFrame) -> pd.Series:

@@ -80,7 +80,8 @@ def read_stack(paths: Sequence[Path], settings: DataSettings, expected: Canvas |
         digests.append("" if trivial else hashlib.sha256(store[index].tobytes()).hexdigest()[:32])
     if expected and expected.um_per_pixel and settings.um_per_pixel not in (None, expected.um_per_pixel):
         raise EyefoldError(
-            f"These images have {settings.um_per_pixel} µm a pixel, but the model was trained at {expected.um_per_pixel}.\n"
+            f"These images have {settings.um_per_pixel} µm a pixel, but the model was trained at "
+            f"{expected.um_per_pixel}.\n"
             "Resample them to the model's scale."
         )
     return Stack(Images(kind, height, width, store, np.arange(len(paths)), settings.um_per_pixel), digests, notes)
@@ -89,7 +90,8 @@ def read_stack(paths: Sequence[Path], settings: DataSettings, expected: Canvas |
 def _require_room(size_bytes: float, paths: Sequence[Path]) -> None:
     if size_bytes > MAX_BYTES:
         raise EyefoldError(
-            f"The {len(paths):,} images, such as {paths[0]}, need {size_bytes / 1e9:.0f} GB decoded; the limit is 8 GB.\n"
+            f"The {len(paths):,} images, such as {paths[0]}, need {size_bytes / 1e9:.0f} GB decoded; the limit is 8 "
+            "GB.\n"
             "Shrink them first: the networks see only 224×224 pixels by default."
         )
 

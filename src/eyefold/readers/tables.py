@@ -62,7 +62,9 @@ class Table:
     def is_numeric(self, name: str) -> bool:
         """Whether most of a column's values are numbers."""
         cells = self._present(name, MISSING_NUMBER).dropna()
-        return bool(parse_numbers(cells.iloc[:: len(cells) // 1000 + 1], "point").notna().mean() > 0.5)
+        # "(2.5)" and "2.5-" make it a column of numbers too, so that they get an error instead of passing as text.
+        sample = cells.iloc[:: len(cells) // 1000 + 1].str.strip("()").str.removesuffix("-")
+        return bool(parse_numbers(sample, "point").notna().mean() > 0.5)
 
     def numbers(self, name: str, *, strict: bool = True) -> pd.Series:
         """A column as floats. A cell that is no number is an error, or missing if not `strict`."""
@@ -79,7 +81,8 @@ class Table:
             has_comma = doubtful.str.contains(",")
             if (doubtful := doubtful[(has_comma & (len(marks) != 1)) | (~has_comma & ("comma" in marks))]).size:
                 raise EyefoldError(
-                    f'{self.at(doubtful.index[0])}: {name} is "{doubtful.iloc[0]}", which could be a decimal or thousands.\n'
+                    f'{self.at(doubtful.index[0])}: {name} is "{doubtful.iloc[0]}", which could be a decimal or '
+                    "thousands.\n"
                     "Name the decimal mark with data.decimal=comma or data.decimal=point."
                 )
         if (wrong := cells[values.isna() & cells.notna()]).size:

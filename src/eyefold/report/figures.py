@@ -25,7 +25,8 @@ STYLE = {
     "axes.titlesize": 9,
     "axes.spines.top": False,
     "axes.spines.right": False,
-    "legend.frameon": False,
+    "legend.edgecolor": "none",
+    "legend.framealpha": 0.85,
     "legend.fontsize": 7.5,
     "text.parse_math": False,  # a user's "$" is text
     "axes.formatter.use_mathtext": False,
@@ -124,9 +125,9 @@ def _(panel: Matrix, axes: Axes) -> None:
         shades, cmap="RdBu_r" if panel.signed else "Blues", vmin=-panel.signed, vmax=1, interpolation="none"
     )
     small = max(values.shape) <= 8
-    slant = {"rotation": 90} if panel.signed or len(values) > 3 else {}
+    slant = 90 if panel.signed or len(values) > 3 else 0
     axes.set_xticks(
-        range(values.shape[1]), list(map(str, panel.values.columns)), fontsize=None if small else 6.5, **slant
+        range(values.shape[1]), list(map(str, panel.values.columns)), fontsize=None if small else 6.5, rotation=slant
     )
     axes.set_yticks(range(len(values)), list(map(str, panel.values.index)), fontsize=None if small else 6.5)
     axes.set(xlabel=panel.x_label, ylabel=panel.y_label)

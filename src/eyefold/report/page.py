@@ -21,6 +21,7 @@ def write_report(findings: Findings, folder: Path) -> Path:
     def prepared(block: str | Figure | Table) -> dict[str, Any]:
         if isinstance(block, str):
             return {"kind": "text", "text": block}
+        extra: dict[str, Any]
         if block.data is not None:
             data = block.data.assign(source="synthetic") if findings.synthetic else block.data
             write_table(folder / "tables" / f"{block.name}.csv", data)
@@ -33,7 +34,10 @@ def write_report(findings: Findings, folder: Path) -> Path:
             if block.private:
                 return {"kind": "text", "text": f"{block.caption} See tables/{block.name}.csv, which names patients."}
             shown = block.data if block.shown is None else block.shown
-            rows = shown.head(MOST_ROWS).astype("str").fillna("").to_numpy().tolist()
+            cells = shown.head(MOST_ROWS).astype("str").fillna("")
+            rows = (
+                cells.replace(r"(\d) to ([−\d])", "\\1\u00a0to\u00a0\\2", regex=True).to_numpy().tolist()
+            )  # an interval stays whole
             kind, extra = "table", {"header": list(shown.columns), "rows": rows, "more": len(shown) - len(rows)}
         numbers[kind] += 1
         return {"kind": kind, "number": numbers[kind], "name": block.name, "caption": block.caption, **extra}

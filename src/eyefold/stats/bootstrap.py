@@ -43,7 +43,7 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class Draws:
-    """A metric on the cohort (first) and on each resample; `trials` is the patients that it rests on, if a proportion."""
+    """A metric on the cohort (first) and on each resample; for a proportion, `trials` counts its patients."""
 
     values: np.ndarray
     trials: int = 0
@@ -102,12 +102,13 @@ def metric_draws(outcomes: Outcomes, *, resample: bool = True) -> dict[tuple[str
             shares = (sums[:, :, 0] / sums[:, :, 1]).mean(axis=0)
         ranks = [np.mean([_rank_metrics(weights, *each) for each in repeats], axis=0) for repeats in ranked.values()]
         blocks.append(np.concatenate([*ranks, shares]))
-    values, draws = iter(np.concatenate(blocks, axis=1)), {}
+    values = iter(np.concatenate(blocks, axis=1))
+    draws: dict[tuple[str, str], Draws] = {}
     for target in outcomes.targets:
         fewest = min(len(np.unique(outcomes.patients[(outcomes.labels == target) == side])) for side in (True, False))
         draws |= {(outcomes.classes[target], metric): Draws(next(values), fewest) for metric in RANK_METRICS}
     for key, (_, denominators) in zip(keys, totals[0], strict=True):
-        draws[key] = Draws(next(values), 0 if key[1] == "brier" else np.count_nonzero(denominators))
+        draws[key] = Draws(next(values), 0 if key[1] == "brier" else int(np.count_nonzero(denominators)))
     if len(outcomes.classes) > 2:
         each = [draws[name, "auc"] for name in outcomes.classes]
         draws[ALL_CLASSES, "auc"] = Draws(

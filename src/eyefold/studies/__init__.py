@@ -1,4 +1,4 @@
-"""Studies name their methods and turn predictions into findings. A new one is a package, a YAML file and a line here."""
+"""Studies name their methods and turn predictions into findings. Each has a package and a line here."""
 
 import pkgutil
 from typing import TYPE_CHECKING

@@ -6,6 +6,9 @@ import pandas as pd
 from eyefold.core.cohort import EYE_KEYS, Cohort
 from eyefold.core.errors import counted
 from eyefold.core.findings import Section, Table
+from eyefold.readers.cells import squash
+from eyefold.readers.labels import NO, YES
+from eyefold.readers.roles import PLAIN_NAMES
 
 UNKNOWN_PATIENTS = (
     "The table has no patient column. Each row was taken as one patient, except that neighbouring rows which look like "
@@ -20,7 +23,10 @@ def first_cautions(cohort: Cohort) -> list[str]:
 
 def size_of(cohort: Cohort) -> str:
     """Such as "634 eyes of 357 patients"."""
-    eyes = counted(len(cohort.first_of_eye), "examination" if cohort.rows["visit"].ne("").any() else "eye")
+    revisited = (
+        cohort.provenance.patients_known and cohort.rows.iloc[cohort.first_of_eye].duplicated(["patient", "eye"]).any()
+    )
+    eyes = counted(len(cohort.first_of_eye), "examination" if revisited else "eye")
     patients = counted(int(cohort.patients.max()) + 1, "patient")
     return f"{eyes} of {patients}" if cohort.provenance.patients_known else eyes
 
@@ -59,6 +65,9 @@ def class_titles(cohort: Cohort) -> list[str]:
 
 def titles_of(classes: tuple[str, ...], column: str) -> list[str]:
     """Classes as a reader should see them: a bare code such as 1 or Y needs its column's name."""
+    if len(classes) == 2 and squash(classes[0]) in NO and squash(classes[1]) in YES:
+        named = squash(column) not in PLAIN_NAMES["label"] | {"group", "outcome", "status", "target", "y"}
+        return [f"no {column}", column] if named else [f"{column} = {name}" for name in classes]
     is_code = all(len(name) <= 2 or name.casefold() in ("yes", "true", "false") for name in classes)
     return [f"{column} = {name}" if is_code else name for name in classes]
 
@@ -69,7 +78,10 @@ def _image_notes(cohort: Cohort) -> list[str]:
     kind = {"mask": "binary masks", "greyscale": "greyscale scans", "colour": "colour images"}[images.kind]
     fewest, most = np.bincount(cohort.eyes).min(), np.bincount(cohort.eyes).max()
     scale = f"{images.um_per_pixel:g} µm a pixel" if images.um_per_pixel else "no physical scale was given"
-    note = f"The images are {kind} of {images.width}×{images.height} pixels ({scale}), {fewest}{f' to {most}' * int(most > fewest)} per eye."
+    note = (
+        f"The images are {kind} of {images.width}×{images.height} pixels ({scale}), "
+        f"{fewest}{f' to {most}' * int(most > fewest)} per eye."
+    )
     if images.kind == "mask":
         cut = images.touches_edge()
         by_class = ", ".join(

@@ -10,7 +10,8 @@ from eyefold.core.findings import Estimates, Figure, Findings, Section, Table
 from eyefold.studies.wording import with_interval
 
 OPTIMISM = (
-    "The winner's score is optimistic: it was picked as the best of several on the same patients. For an honest figure, "
+    "The winner's score is optimistic: it was picked as the best of several on the same patients. For an honest "
+    "figure, "
     "use `eyefold tune`, which chooses inside each fold, or `eyefold evaluate` on reserved patients."
 )
 
@@ -40,7 +41,8 @@ def leaderboard(
     )
     ranked, title = table[table["error"] == ""], f"{metric.upper()} per eye"
     cells = [
-        with_interval(*row, 3) if np.isfinite(row[0]) else "failed" for row in table[[metric, "low", "high"]].to_numpy()
+        with_interval(*row, digits=3) if np.isfinite(row[0]) else "failed"
+        for row in table[[metric, "low", "high"]].to_numpy()
     ]
     caption = (
         "Cross-validated scores. The 95% intervals resample patients and leave out the variation from training again."

@@ -25,7 +25,8 @@ def subgroups(cohort: Cohort, name: str) -> pd.Series:
         cells.dtype != float and cells.nunique() > MOST_GROUPS
     ):
         raise EyefoldError(
-            f'report.by: "{found[0]}" has {cells.nunique():,} values or names patients.\nChoose a column of {MOST_GROUPS} groups at most.'
+            f'report.by: "{found[0]}" has {cells.nunique():,} values or names patients.\n'
+            f"Choose a column of {MOST_GROUPS} groups at most."
         )
     if cells.dtype != float:
         groups = cells.mask(cells == "").astype("category")

@@ -37,8 +37,10 @@ def tuning_section(search: Search, folds: Path) -> Section:
         panels.append(Estimates("Importance", "Relative importance", list(importance.index), importance.to_numpy()))
     chosen = pd.DataFrame([{"Training set": name, **best_trial(trials)["params"]} for name, trials in searches.items()])
     caption = (
-        f"The search in each training set: finished trials and the best so far, and each setting's importance averaged over the sets. "
-        f"Of {len(history):,} trials, {(history['state'] == 'pruned').sum():,} were pruned and {(history['state'] == 'diverged').sum():,} "
+        "The search in each training set: finished trials and the best so far, and each setting's importance "
+        "averaged over the sets. "
+        f"Of {len(history):,} trials, {(history['state'] == 'pruned').sum():,} were pruned and "
+        f"{(history['state'] == 'diverged').sum():,} "
         "diverged. Inner scores are optimistic; the results above come from outer folds that no search saw."
     )
     shown = chosen.map(lambda value: f"{value:.3g}" if isinstance(value, float) else value)

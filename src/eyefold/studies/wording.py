@@ -7,7 +7,7 @@ def number(value: float, digits: int = 2) -> str:
     return f"{value:.{digits}f}".replace("-", "−") if math.isfinite(value) else "–"
 
 
-def with_interval(value: float, low: float, high: float, digits: int = 2, lead: str = "") -> str:
+def with_interval(value: float, low: float, high: float, *, digits: int = 2, lead: str = "") -> str:
     if not (math.isfinite(low) and math.isfinite(high)):
         return number(value, digits)
     return f"{number(value, digits)} ({lead}{number(low, digits)} to {number(high, digits)})"

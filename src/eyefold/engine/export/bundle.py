@@ -58,7 +58,8 @@ def write_bundle(
     difference = float(np.abs(runpy.run_path(str(folder / "example.py"))["probabilities"](inputs) - expected).max())
     if not difference <= TOLERANCE:
         raise EyefoldError(
-            f"The exported model differs from `predict` by {difference:.2g}, so nothing was written.\nTry the other format, and report this."
+            f"The exported model differs from `predict` by {difference:.2g}, so nothing was written.\n"
+            "Try the other format, and report this."
         )
     card = templates.get_template("model_card.md.jinja").render(
         facts, summary=summary, kind=kind, difference=difference, version=version("eyefold")

@@ -20,7 +20,8 @@ def table_logits(graph: Graph, scorer: TableScorer) -> str:
     if isinstance(scorer.predictor, Trees):
         return _trees(graph, scorer.predictor, inputs)
     raise EyefoldError(
-        f"{scorer.predictor.target} is not one of eyefold's own models, and cannot be exported.\nScore new eyes with `eyefold predict`."
+        f"{scorer.predictor.target} is not one of eyefold's own models, and cannot be exported.\n"
+        "Score new eyes with `eyefold predict`."
     )
 
 

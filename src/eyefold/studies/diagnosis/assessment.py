@@ -91,12 +91,15 @@ def _subgroup_blocks(
                 if (overall, metric) in draws
             ]
             cells = {
-                METRIC_TITLES[metric]: with_interval(*draws[overall, metric].interval(), digits(metric))
+                METRIC_TITLES[metric]: with_interval(*draws[overall, metric].interval(), digits=digits(metric))
                 for metric in metrics
             }
             shown.append({"Subgroup": f"{groups.name}: {group}", "Eyes": counts, **cells})
             aucs.append(draws[overall, "auc"].interval())
-    caption = f"Performance per eye by subgroup, without correction for multiple comparisons. Eyes are {' / '.join(class_titles(cohort))}."
+    caption = (
+        "Performance per eye by subgroup, without correction for multiple comparisons. Eyes are "
+        f"{' / '.join(class_titles(cohort))}."
+    )
     values, low, high = np.array(aucs).T
     plot = Estimates(
         "", "AUC", [str(row["Subgroup"]) for row in shown], values, low, high, main.overall("auc").values[0]

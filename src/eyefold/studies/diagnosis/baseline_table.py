@@ -53,7 +53,10 @@ def baseline_table(eyes: Cohort, measured: pd.DataFrame) -> Table:
     shown = data.assign(p=[p_value(p) if np.isfinite(p) else "" for p in data["p"]])
     caption = "Characteristics by group; p values are two-sided and not corrected for multiple comparisons."
     if eyes.patients.max() + 1 < len(eyes):
-        caption += " Tests allow for fellow eyes: a clustered test compares means (or mean ranks) with errors from leaving out one patient at a time."
+        caption += (
+            " Tests allow for fellow eyes: a clustered test compares means (or mean ranks) with errors from "
+            "leaving out one patient at a time."
+        )
     return Table("baseline", caption, data, shown if data["Missing"].any() else shown.drop(columns="Missing"))
 
 
@@ -71,6 +74,14 @@ def stage_table(eyes: Cohort, column: str) -> Table:
     counts = pd.crosstab(stages.astype("str").fillna("Unknown"), eyes.labels).reindex(
         [*names[::-1], "Unknown"], fill_value=0
     )
-    data = counts.set_axis(class_titles(eyes), axis=1).rename_axis("Stage").reset_index()
-    caption = f"Eyes by stage, from {column} alone with the mean-deviation limits of Mills et al. Their full system also reads the field's points."
-    return Table("stages", caption, data[(data["Stage"] != "Unknown") | (counts.sum(axis=1) > 0).to_numpy()])
+    data = (
+        counts.set_axis(class_titles(eyes), axis=1)
+        .iloc[:, int(len(eyes.classes) == 2) :]
+        .rename_axis("Stage")
+        .reset_index()
+    )
+    caption = (
+        f"Diseased eyes by stage, from {column} alone with the mean-deviation limits of Mills et al. Their full "
+        "system also reads the field's points."
+    )
+    return Table("stages", caption, data[(data["Stage"] != "Unknown") | (data.iloc[:, 1:].sum(axis=1) > 0)])

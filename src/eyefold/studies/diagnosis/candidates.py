@@ -167,14 +167,16 @@ def _starting_network(method: Any, cohort: Cohort, start: Classifier) -> Scorer:
         theirs, name=theirs.name.partition(".")[0]
     ):
         raise EyefoldError(
-            f"The init= run is {theirs.target or theirs.name} at size {theirs.size} for {theirs.classes} classes of {theirs.kind} "
+            f"The init= run is {theirs.target or theirs.name} at size {theirs.size} for {theirs.classes} classes of "
+            f"{theirs.kind} "
             f"images, and this one differs.\nUse the same model, model.size and kind of image."
         )
     if [name.casefold() for name in start.classes] != [name.casefold() for name in cohort.classes] and set(
         start.classes
     ) == set(cohort.classes):
         raise EyefoldError(
-            f"The init= run has its classes in another order.\nUse data.classes=[{','.join(start.classes)}] data.positive={start.classes[-1]}."
+            "The init= run has its classes in another order.\n"
+            f"Use data.classes=[{','.join(start.classes)}] data.positive={start.classes[-1]}."
         )
     return earlier
 

@@ -41,13 +41,16 @@ def comparison_findings(runs: Sequence[Opened]) -> Findings:
             "Runs": data["first"] + " − " + data["second"],
             "Metric": data["metric"].map(METRIC_TITLES),
             "Difference (95% interval)": [
-                with_interval(*row, 3) for row in data[["difference", "low", "high"]].to_numpy()
+                with_interval(*row, digits=3) for row in data[["difference", "low", "high"]].to_numpy()
             ],
             "p": data["p"].map(p_value),
             "Test": data["test"],
         }
     )
-    caption = "Paired differences per eye, not corrected for multiple comparisons. They compare these fitted models, and leave out the variation from training again."
+    caption = (
+        "Paired differences per eye, not corrected for multiple comparisons. They compare these fitted models, and "
+        "leave out the variation from training again."
+    )
     performance = [
         Table("differences", caption, data, shown),
         performance_table(methods, "out_of_fold", CROSS_VALIDATED_INTERVALS),
@@ -56,7 +59,8 @@ def comparison_findings(runs: Sequence[Opened]) -> Findings:
     cautions = []
     if any(not np.array_equal(methods[0].outcomes.folds, other.outcomes.folds) for other in methods[1:]):
         cautions.append(
-            "The runs used different folds, so part of any difference comes from the split. Use one seed and cv setting for all."
+            "The runs used different folds, so part of any difference comes from the split. Use one seed and cv "
+            "setting for all."
         )
     sections = [
         Section("Differences", list(filter(None, performance))),
@@ -90,7 +94,8 @@ def _require_paired(first: Scored, second: Scored) -> None:
     else:
         return
     raise EyefoldError(
-        f"The eyes of {first.name} and {second.name} cannot be paired: {cause}.\nTrain both on the same data, with the same data.where and cv.test."
+        f"The eyes of {first.name} and {second.name} cannot be paired: {cause}.\n"
+        "Train both on the same data, with the same data.where and cv.test."
     )
 
 
@@ -120,8 +125,10 @@ def _headline(methods: Sequence[Scored]) -> str:
     _, difference, low, high, _, _ = _differences(best, second)[0]
     verdict = "is more than" if low > 0 else "is within"
     return (
-        f"On the same {len(best.who):,} eyes, {best.name} had the highest AUC, {number(best.overall('auc').values[0], 3)}. Its lead over "
-        f"{second.name}, {with_interval(difference, low, high, 3, '95% interval ')}, {verdict} what chance would give."
+        f"On the same {len(best.who):,} eyes, {best.name} had the highest AUC, "
+        f"{number(best.overall('auc').values[0], 3)}. Its lead over "
+        f"{second.name}, {with_interval(difference, low, high, digits=3, lead='95% interval ')}, {verdict} what "
+        "chance would give."
     )
 
 

@@ -34,7 +34,8 @@ def _giveaways(eyes: Cohort) -> list[str]:
     if not found:
         return []
     return [
-        f"On its own, {'each of ' * (len(found) > 1)}{listing(found)} all but gives the diagnosis away. If it was recorded after the "
+        f"On its own, {'each of ' * (len(found) > 1)}{listing(found)} all but gives the diagnosis away. If it was "
+        "recorded after the "
         f"diagnosis, or was used to make it, leave it out with data.exclude=[{','.join(found[:8])}]."
     ]
 
@@ -54,6 +55,7 @@ def _age_gap(eyes: Cohort) -> list[str]:
         return []
     titles = class_titles(eyes)
     return [
-        f"The groups differ in age: a mean of {means[old]:.0f} in {titles[old]} against {means[young]:.0f} in {titles[young]}. "
+        f"The groups differ in age: a mean of {means[old]:.0f} in {titles[old]} against {means[young]:.0f} in "
+        f"{titles[young]}. "
         f"Age alone tells them apart with an AUC of {area:.2f}, so a model can score well by learning age."
     ]

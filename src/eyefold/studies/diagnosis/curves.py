@@ -66,8 +66,10 @@ def curve_figures(
         Figure("roc", f"ROC and precision-recall curves per eye. AP is average precision.{pooled}", ranking),
         Figure(
             "calibration",
-            "Left: observed against predicted risk in equal groups of eyes, with 95% Wilson intervals; a slope below 1 means "
-            f"over-confidence. Right: the net benefit of acting above each threshold, at this cohort's prevalence.{pooled}",
+            "Left: observed against predicted risk in equal groups of eyes, with 95% Wilson intervals; a slope "
+            "below 1 means "
+            "over-confidence. Right: the net benefit of acting above each threshold, at this cohort's "
+            f"prevalence.{pooled}",
             risk,
         ),
     ]

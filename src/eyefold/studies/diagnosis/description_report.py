@@ -38,14 +38,16 @@ def description_findings(cohort: Cohort, config: dict[str, Any]) -> Findings:
     numbers = feature_analysis.as_numbers(measured)
     statistics = feature_analysis.feature_statistics(eyes, numbers)
     ranked, md = list(statistics["feature"].unique()), cohort.provenance.roles.get("md")
-    counts = ", ".join(f"{count:,} {title}" for title, count in zip(titles, np.bincount(eyes.labels), strict=True))
+    counts = ", ".join(f"{title}: {count:,}" for title, count in zip(titles, np.bincount(eyes.labels), strict=True))
     headline = f"The cohort has {size_of(cohort)} ({counts})."
     figures: list[Any] = feature_analysis.roc_blocks(eyes, numbers, statistics)
     if ranked:
         best = statistics.iloc[0]
         headline += (
-            f" The feature that best separates the groups is {best['feature']}, which is {'higher' if best['auc'] >= 0.5 else 'lower'} "
-            f"in {titles[cohort.classes.index(best['class'])]} (AUC {number(max(best['auc'], 1 - best['auc']))} ± {number(best['clustered_se'])})."
+            f" The feature that best separates the groups is {best['feature']}, which is "
+            f"{'higher' if best['auc'] >= 0.5 else 'lower'} "
+            f"in {titles[cohort.classes.index(best['class'])]} (AUC {number(max(best['auc'], 1 - best['auc']))} ± "
+            f"{number(best['clustered_se'])})."
         )
         figures.append(feature_analysis.distribution_figure(eyes, numbers, ranked))
         figures += [feature_analysis.correlation_figure(numbers, ranked)] if len(ranked) > 1 else []
@@ -85,7 +87,8 @@ def _power_table(eyes: Cohort, settings: PowerSettings) -> Table:
         }
     )
     caption = (
-        f"Power at α = {settings.alpha:g} with groups of {sizes[0]:,} and {sizes[1]:,} patients; counting patients, not eyes, errs "
+        f"Power at α = {settings.alpha:g} with groups of {sizes[0]:,} and {sizes[1]:,} patients; counting patients, "
+        "not eyes, errs "
         "on the safe side. AUC power uses Hanley and McNeil's variance. The power.* keys set other effects."
     )
     return Table("power", caption, data, shown)

@@ -19,7 +19,8 @@ def explanation_findings(
     cohort, model, keys = held_out.cohort, held_out.parts[0][1], list(map(label_key, held_out.cohort.classes))
     if settings.target is not None and label_key(settings.target) not in keys:
         raise EyefoldError(
-            f"target={settings.target} is not one of the model's classes.\n{suggestion(settings.target, cohort.classes)}"
+            f"target={settings.target} is not one of the model's classes.\n"
+            f"{suggestion(settings.target, cohort.classes)}"
         )
     target = None if settings.target is None else keys.index(label_key(settings.target))
     sections, sentences = [], []
@@ -41,7 +42,10 @@ def explanation_findings(
     headline = (
         f"{' '.join(sentences)} Each of the {size_of(cohort)} was explained by a model that never saw that patient."
     )
-    caution = "An explanation shows what a model responds to. It does not show that the model is right, or what causes disease."
+    caution = (
+        "An explanation shows what a model responds to. It does not show that the model is right, or what causes "
+        "disease."
+    )
     return Findings(
         f"What {summary['titles'][summary['method']]} responds to",
         headline,
@@ -68,7 +72,10 @@ def _heatmap_section(
     write_heatmaps(found, calls, out, lambda share: progress(0.5 + 0.5 * share, "Writing pictures"))
     explains = "the class predicted for each eye" if target is None else class_titles(cohort)[target]
     groups, grouped_by = (cohort.labels, "diagnosis") if (cohort.labels >= 0).all() else (calls, "predicted class")
-    note = f"The maps come from {f'layer {layer}' if layer else 'the last block'}, and scans are grouped by {grouped_by}. heatmaps.npz holds the unscaled maps, in the order of heatmaps.csv."
+    note = (
+        f"The maps come from {f'layer {layer}' if layer else 'the last block'}, and scans are grouped by "
+        f"{grouped_by}. heatmaps.npz holds the unscaled maps, in the order of heatmaps.csv."
+    )
     examples = examples_figure(
         found, groups, np.ones(len(cohort), bool), f"Grad-CAM for {explains}, on scans drawn at random."
     )

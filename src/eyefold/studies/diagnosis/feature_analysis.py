@@ -92,17 +92,22 @@ def roc_blocks(eyes: Cohort, numbers: pd.DataFrame, statistics: pd.DataFrame) ->
         }
     )
     caption = (
-        "Each feature's AUC in the direction that favours it, with DeLong's standard error clustered by patient. The CSV gives the "
-        "AUC of higher values, and also the standard error and tests that take every eye as independent, as most software does."
+        "Each feature's AUC in the direction that favours it, with DeLong's standard error clustered by patient. "
+        "The CSV gives the "
+        "AUC of higher values, and also the standard error and tests that take every eye as independent, as most "
+        "software does."
     )
     blocks: list[Table | Figure] = [Table("features", caption, statistics, shown)]
     paired = pd.DataFrame(pairs, columns=["class", "first", "second", "difference", "se", "delong_p", "clustered_p"])
-    caption = "ROC curves of the strongest features, with their AUCs. Paired tests between them are in tables/feature_roc.csv."
+    caption = (
+        "ROC curves of the strongest features, with their AUCs. Paired tests between them are in "
+        "tables/feature_roc.csv."
+    )
     return blocks + [Figure("feature_roc", caption, panels, 2, paired)] * bool(panels)
 
 
 def distribution_figure(eyes: Cohort, numbers: pd.DataFrame, ranked: list[str]) -> Figure:
-    panels = []
+    panels: list[Plot] = []
     for name in ranked[:MOST_HISTOGRAMS]:
         cells = numbers[name].to_numpy()
         known = ~np.isnan(cells)
@@ -114,7 +119,10 @@ def distribution_figure(eyes: Cohort, numbers: pd.DataFrame, ranked: list[str]) 
         for label, title in enumerate(class_titles(eyes)):
             counts = np.histogram(cells[known & (eyes.labels == label)], edges)[0]
             series.append(Series(edges, 100 * counts / max(counts.sum(), 1), title * (not panels), label, "steps"))
-        panels.append(Plot("", name, "% of the group's eyes", series))
+        top = max(each.y.max() for each in series) * (
+            1.05 if panels else 1.1 + 0.15 * len(series)
+        )  # room for the legend
+        panels.append(Plot("", name, "% of the group's eyes", series, y_limits=(0, top)))
     return Figure("distributions", f"Distributions by group of the {len(panels)} strongest features.", panels, 3)
 
 
@@ -139,7 +147,10 @@ def missingness_block(eyes: Cohort, measured: pd.DataFrame) -> Figure | str:
         .mean()
         .T.set_axis([f"percent missing, {title}" for title in class_titles(eyes)], axis=1)
     )
-    caption = f"Missing values; {missing.any(axis=1).sum():,} of {len(missing):,} eyes lack one or more. tables/missingness.csv gives them by group."
+    caption = (
+        f"Missing values; {missing.any(axis=1).sum():,} of {len(missing):,} eyes lack one or more. "
+        "tables/missingness.csv gives them by group."
+    )
     return Figure(
         "missingness",
         caption,

@@ -48,7 +48,10 @@ def write_heatmaps(found: Heatmaps, calls: np.ndarray, out: Path, progress: Call
                     ImageDraw.Draw(tiles[-1]).text((3, tiles[-1].height - 13), "SYNTHETIC", "white")
                 tiles[-1].save(overlays / paths[row], compress_level=1)
             *keys, label = who[rows[0]]
-            caption = f"{' '.join(filter(None, keys))}   diagnosis: {label or 'unknown'}   predicted: {classes[calls[rows[0]]]}   map for: {classes[found.targets[rows[0]]]}"
+            caption = (
+                f"{' '.join(filter(None, keys))}   diagnosis: {label or 'unknown'}   predicted: "
+                f"{classes[calls[rows[0]]]}   map for: {classes[found.targets[rows[0]]]}"
+            )
             _sheet(tiles, caption).save(sheets / f"{names[rows[0]]}.png", compress_level=1)
 
         try:

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import reduce
 
 import numpy as np
 import pandas as pd
@@ -84,7 +85,7 @@ def mean_maps(found: Heatmaps, groups: np.ndarray) -> dict[int, Picture]:
     pictures = {}
     for label, title in enumerate(class_titles(found.cohort)):
         if len(rows := np.flatnonzero(groups == label)):
-            pixels = sum(map(found.pixels, rows)) / len(rows)
+            pixels = reduce(np.add, map(found.pixels, rows.tolist())) / len(rows)
             mean = enlarged(found.maps[rows], *found.maps.shape[1:]).mean(axis=0, keepdims=True)
             pictures[label] = Picture(f"{title} ({len(rows):,} scans)", pixels, enlarged(mean, *pixels.shape[:2])[0])
     return pictures
@@ -92,7 +93,8 @@ def mean_maps(found: Heatmaps, groups: np.ndarray) -> dict[int, Picture]:
 
 def mean_figure(found: Heatmaps, groups: np.ndarray, explains: str) -> Figure:
     caption = (
-        f"Mean Grad-CAM of each class over its mean image, explaining {explains}. Each map comes from a model that never saw "
+        f"Mean Grad-CAM of each class over its mean image, explaining {explains}. Each map comes from a model that "
+        "never saw "
         f"that patient, on a grid of {found.maps.shape[1]}×{found.maps.shape[2]}, so it cannot point to anything finer."
     )
     return Figure("mean_heatmaps", caption, list(mean_maps(found, groups).values()))
@@ -157,6 +159,9 @@ def side_by_side(models: Sequence[tuple[str, HeldOut, np.ndarray]], per_class: i
             for row in np.flatnonzero(cohort.labels[rows] == label)
             for (title, _, _), each in zip(models, found, strict=True)
         ]
-        caption = f"Grad-CAM of each network for the class that it predicted, on scans drawn at random from {name}: a scan per row."
+        caption = (
+            f"Grad-CAM of each network for the class that it predicted, on scans drawn at random from {name}: a "
+            "scan per row."
+        )
         figures.append(Figure(f"heatmaps_class{label + 1}", caption, panels, len(models)))
     return figures

@@ -35,7 +35,8 @@ LEFT_TO_THE_AUTHOR = {
 def checklist_section() -> Section:
     table = pd.DataFrame(LEFT_TO_THE_AUTHOR.items(), columns=["Topic", "Still to be written"])
     caption = (
-        "TRIPOD+AI and CLAIM topics that are left to the author. This report covers data flow, partitions, preprocessing, "
+        "TRIPOD+AI and CLAIM topics that are left to the author. This report covers data flow, partitions, "
+        "preprocessing, "
         "model, training, metrics, uncertainty and failures; the official checklists remain the authority."
     )
     return Section("Left to the author", [Table("checklist", caption, table)])
@@ -54,8 +55,10 @@ def methods_paragraphs(plan: Plan, evidence: Evidence) -> list[str]:
     ]
     if search := plan.config.get("search"):
         model.append(
-            f"Inside each training part, {', '.join(search['space'])} {'was' if len(search['space']) == 1 else 'were'} tuned by "
-            f"{search['trials']} trials of Optuna's TPE sampler, on the AUC over up to {search['folds']} inner folds by patient (nested cross-validation)."
+            f"Inside each training part, {', '.join(search['space'])} "
+            f"{'was' if len(search['space']) == 1 else 'were'} tuned by "
+            f"{search['trials']} trials of Optuna's TPE sampler, on the AUC over up to {search['folds']} inner "
+            "folds by patient (nested cross-validation)."
         )
     return [_design(evidence), " ".join(model), _decisions(plan, cohort), _statistics(plan, evidence)]
 
@@ -66,9 +69,15 @@ def _design(evidence: Evidence) -> str:
     repeats = f", repeated {cv.repeats} times" * (cv.repeats > 1)
     folds = f"{cv.folds}-fold cross-validation stratified by diagnosis{repeats} (seed {evidence.seed})"
     if cv.by == "image":
-        return f"{data} by {folds}. Scans were assigned to folds one by one, so one patient's scans were in both training and test data; the same model and the baselines were also cross-validated by patient."
+        return (
+            f"{data} by {folds}. Scans were assigned to folds one by one, so one patient's scans were in both "
+            "training and test data; the same model and the baselines were also cross-validated by patient."
+        )
     if not cohort.provenance.patients_known:
-        return f"{data} by {folds}. Patient identifiers were not available; neighbouring rows that appeared to come from one person were kept in one fold."
+        return (
+            f"{data} by {folds}. Patient identifiers were not available; neighbouring rows that appeared to come "
+            "from one person were kept in one fold."
+        )
     return f"{data} by {folds}, with all of a patient's data in one fold."
 
 
@@ -78,7 +87,8 @@ def learner_text(learner: Learner, cohort: Cohort, fine_tuned: bool = False, tun
     if isinstance(model, NetworkSettings):
         return _network_text(learner, model, cohort, fine_tuned) + untuned
     prepared = (
-        f"Within each training part, missing values among the {counted(len(cohort.features), 'feature')} were filled with the median or the "
+        f"Within each training part, missing values among the {counted(len(cohort.features), 'feature')} were "
+        "filled with the median or the "
         "commonest category, numbers were standardised and categories were dummy-coded"
     )
     if model.select == "paper":
@@ -86,13 +96,22 @@ def learner_text(learner: Learner, cohort: Cohort, fine_tuned: bool = False, tun
             "; features were kept if a t test gave p < 0.05 and their AUC exceeded 0.7 (the best one if none did)"
         )
     if isinstance(model, LogisticSettings):
-        fitted = f"logistic regression with an L2 penalty (C = {model.C:g}{', one class against the rest' * (len(cohort.classes) > 2)})"
+        fitted = (
+            "logistic regression with an L2 penalty (C = "
+            f"{model.C:g}{', one class against the rest' * (len(cohort.classes) > 2)})"
+        )
     elif isinstance(model, MlpSettings):
         length = f"for {counted(learner.epochs, 'epoch')}"
         if model.patience:
-            length = f"for up to {learner.epochs} epochs, keeping the epoch with the lowest loss on 15% of the training patients (patience {model.patience})"
+            length = (
+                f"for up to {learner.epochs} epochs, keeping the epoch with the lowest loss on 15% of the training "
+                f"patients (patience {model.patience})"
+            )
         decay = f", weight decay {model.weight_decay:g}" * bool(model.weight_decay)
-        fitted = f"a network of {counted(model.layers, 'hidden layer')} of {model.units} ReLU units, trained with Adam (learning rate {model.lr:g}{decay}, batches of {learner.batch_size}) {length}"
+        fitted = (
+            f"a network of {counted(model.layers, 'hidden layer')} of {model.units} ReLU units, trained with Adam "
+            f"(learning rate {model.lr:g}{decay}, batches of {learner.batch_size}) {length}"
+        )
     elif isinstance(model, ForestSettings):
         fitted = f"a random forest of {model.trees} trees with at least {model.min_leaf} per leaf"
     elif isinstance(model, BoostingSettings):
@@ -110,7 +129,10 @@ def _network_text(learner: Learner, model: NetworkSettings, cohort: Cohort, fine
     size, augment = training.architecture(cohort).size, learner.augment
     network = f"the network {model.target or model.name}"
     if model.name == "cnn5" and not model.target:
-        network = "a network of five 3×3 convolutions (32 to 512 channels), each with batch normalisation, ReLU and 2×2 max-pooling, then one linear layer"
+        network = (
+            "a network of five 3×3 convolutions (32 to 512 channels), each with batch normalisation, ReLU and 2×2 "
+            "max-pooling, then one linear layer"
+        )
     start = (
         "the weights of an earlier run"
         if fine_tuned
@@ -146,8 +168,10 @@ def _network_text(learner: Learner, model: NetworkSettings, cohort: Cohort, fine
     )
     sampling = "nearest-neighbour" if cohort.images.kind == "mask" else "bilinear"
     return (
-        f"Images were resized to {size}×{size} pixels by {sampling} sampling and classified by {network}. It was trained from {start} "
-        f"for {counted(learner.epochs, 'epoch')} {objective}, with batches of {learner.batch_size}{dropout}. {augmented} "
+        f"Images were resized to {size}×{size} pixels by {sampling} sampling and classified by {network}. It was "
+        f"trained from {start} "
+        f"for {counted(learner.epochs, 'epoch')} {objective}, with batches of {learner.batch_size}{dropout}. "
+        f"{augmented} "
         "An eye's score was the mean log-odds of its scans."
     )
 
@@ -159,7 +183,8 @@ def _decisions(plan: Plan, cohort: Cohort) -> str:
         inner = f"{HELD_OUT_SHARE:.0%} of each training part's patients, who were held out from fitting"
     calibrated = plan.calibrate
     text = (
-        f"Probabilities were calibrated to the training prevalence by Platt scaling, with a weak prior on its slope, using {inner}."
+        "Probabilities were calibrated to the training prevalence by Platt scaling, with a weak prior on its "
+        f"slope, using {inner}."
         if calibrated
         else "Probabilities were not calibrated."
     )
@@ -181,9 +206,12 @@ def _statistics(plan: Plan, evidence: Evidence) -> str:
         plan.main.model.kind in ("network", "logistic", "mlp")
     )
     return (
-        f"{capitalised('baselines were' if len(baselines) > 1 else 'the baseline was')} logistic regression on {' and on '.join(baselines)}, "
-        f"fitted within each training part. Metrics were computed on the pooled out-of-fold predictions{' and averaged over repeats' * (evidence.cv.repeats > 1)}. "
-        f"{resampling_text(evidence.cohort)} The fitted models were held fixed, so the intervals do not include the variation from "
+        f"{capitalised('baselines were' if len(baselines) > 1 else 'the baseline was')} logistic regression on "
+        f"{' and on '.join(baselines)}, "
+        "fitted within each training part. Metrics were computed on the pooled out-of-fold "
+        f"predictions{' and averaged over repeats' * (evidence.cv.repeats > 1)}. "
+        f"{resampling_text(evidence.cohort)} The fitted models were held fixed, so the intervals do not include the "
+        "variation from "
         f"training again. Software: {', '.join(f'{name} {version(name)}' for name in packages)}."
     )
 
@@ -191,6 +219,8 @@ def _statistics(plan: Plan, evidence: Evidence) -> str:
 def resampling_text(cohort: Cohort) -> str:
     who = "patients" if cohort.provenance.patients_known else "rows, with presumed fellow eyes together"
     return (
-        f"Intervals (95%) are percentiles of {resample_count(int(cohort.patients.max()) + 1):,} bootstrap resamples of {who}; "
-        "for a score of 0 or 1 they are exact binomial limits, and for the calibration slope they come from a clustered standard error."
+        f"Intervals (95%) are percentiles of {resample_count(int(cohort.patients.max()) + 1):,} bootstrap resamples "
+        f"of {who}; "
+        "for a score of 0 or 1 they are exact binomial limits, and for the calibration slope they come from a "
+        "clustered standard error."
     )

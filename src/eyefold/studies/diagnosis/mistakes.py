@@ -8,7 +8,7 @@ from eyefold.core.findings import Figure, Section, Table
 from eyefold.studies.cohort_section import class_titles
 from eyefold.studies.diagnosis.scores import Scored, places_in
 from eyefold.studies.protocol import HeldOut
-from eyefold.studies.wording import figures, number
+from eyefold.studies.wording import number
 
 WORST = 8
 MEAN_MAP_SCANS = 240
@@ -20,7 +20,7 @@ def calls_by_row(main: Scored, cohort: Cohort) -> np.ndarray:
 
 
 def mistakes_section(main: Scored, cohort: Cohort, held_out: HeldOut | None) -> Section:
-    """`held_out` has image networks for the heatmaps, if there are any. The page numbers cases instead of naming them."""
+    """`held_out` has the image networks, if any. The page numbers cases instead of naming them."""
     outcomes, titles = main.outcomes, class_titles(cohort)
     calls, confidence = outcomes.calls[0], outcomes.risks[0, np.arange(len(outcomes.labels)), outcomes.labels]
     wrong = pd.Series(outcomes.labels)[calls != outcomes.labels]
@@ -41,11 +41,8 @@ def mistakes_section(main: Scored, cohort: Cohort, held_out: HeldOut | None) -> 
     key = pd.concat([shown, cohort.rows.loc[rows, ["item", *EYE_KEYS]].reset_index(drop=True)], axis=1)
     blocks: list[Table | Figure] = []
     if held_out is None:
-        features = cohort.columns.loc[rows, list(cohort.features[:7])].reset_index(drop=True)
-        features = features.apply(lambda cells: cells.map(figures) if cells.dtype == float else cells)
-        blocks.append(
-            Table("worst_mistakes", "The most confident mistakes in each class.", pd.concat([shown, features], axis=1))
-        )
+        key = pd.concat([key, cohort.columns.loc[rows, list(cohort.features)].reset_index(drop=True)], axis=1)
+        blocks.append(Table("worst_mistakes", "The most confident mistakes in each class.", shown))
     else:
         from eyefold.studies.diagnosis.heatmaps import heatmaps, restricted
 
@@ -54,7 +51,10 @@ def mistakes_section(main: Scored, cohort: Cohort, held_out: HeldOut | None) -> 
             found.picture(i, f"Case {case}: {truth}\ncalled {call}, p({truth}) = {p}")
             for i, (case, truth, call, p) in enumerate(shown.to_numpy())
         ]
-        caption = "The most confident mistakes in each class: the eye's first scan, with Grad-CAM for the class that was wrongly predicted."
+        caption = (
+            "The most confident mistakes in each class: the eye's first scan, with Grad-CAM for the class that was "
+            "wrongly predicted."
+        )
         blocks.append(Figure("worst_mistakes", caption, panels, 4 if len(panels) > 6 else 3, shown))
     return Section(
         "Worst mistakes",

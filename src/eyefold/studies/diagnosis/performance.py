@@ -41,7 +41,7 @@ def performance_table(methods: Sequence[Scored], split: str, intervals: str) -> 
     data = pd.DataFrame([record for method in methods for record in method.records(split)], columns=RECORD)
     data = data[data["split"] == split]
     cells = [
-        with_interval(*row[1:], digits(row[0]))
+        with_interval(*row[1:], digits=digits(row[0]))
         for row in data[["metric", "value", "low", "high"]].itertuples(index=False)
     ]
     macro = (
@@ -92,11 +92,14 @@ def difference_table(main: Scored, others: Sequence[Scored]) -> Table:
             difference = main.overall(metric).minus(other.overall(metric))
             rows.append((other.name, metric, *difference.interval(), difference.p_value()))
             shown[-1][f"Difference in {METRIC_TITLES[metric].replace('Acc', 'acc')}"] = with_interval(
-                *difference.interval(), 3
+                *difference.interval(), digits=3
             )
             if metric == "auc":
                 shown[-1]["p"] = p_value(difference.p_value())
-    caption = f"{capitalised(main.title)} minus each other method, per eye, on the same resamples of patients. A lower Brier score is better."
+    caption = (
+        f"{capitalised(main.title)} minus each other method, per eye, on the same resamples of patients. A lower "
+        "Brier score is better."
+    )
     return Table(
         "differences",
         caption,
@@ -117,11 +120,14 @@ def prevalence_table(main: Scored, prevalence: float) -> tuple[Table, list[tuple
         shown.append(
             {
                 "Class": name,
-                "PPV": with_interval(*values[0].interval(), 3),
-                "NPV": with_interval(*values[1].interval(), 3),
+                "PPV": with_interval(*values[0].interval(), digits=3),
+                "NPV": with_interval(*values[1].interval(), digits=3),
             }
         )
-    caption = f"Predictive values of {main.title} per eye at a prevalence of {100 * prevalence:g}%, if sensitivity and specificity carry over."
+    caption = (
+        f"Predictive values of {main.title} per eye at a prevalence of {100 * prevalence:g}%, if sensitivity and "
+        "specificity carry over."
+    )
     return Table("predictive_values", caption, pd.DataFrame(records, columns=RECORD), pd.DataFrame(shown)), records
 
 
@@ -129,7 +135,10 @@ def result_sentence(main: Scored, class_titles: Sequence[str], whom: str) -> str
     auc = with_interval(*main.overall("auc").interval(), lead="95% interval ")
     if len(class_titles) > 2:
         accuracy = number(main.overall("accuracy").values[0])
-        return f"In {whom}, {main.title} told {len(class_titles)} classes apart with a mean AUC of {auc} and an accuracy of {accuracy}."
+        return (
+            f"In {whom}, {main.title} told {len(class_titles)} classes apart with a mean AUC of {auc} and an "
+            f"accuracy of {accuracy}."
+        )
     sensitivity, specificity = (number(main.overall(metric).values[0]) for metric in ("sensitivity", "specificity"))
     return (
         f"In {whom}, {main.title} told {class_titles[1]} from {class_titles[0]} with an AUC of {auc}, "

@@ -1,4 +1,4 @@
-"""A cohort's measurements per eye, and their summary, which a run keeps so that a later cohort can be compared with it."""
+"""A cohort's measurements per eye, and their summary, which a run keeps for comparing later cohorts."""
 
 from typing import Any
 

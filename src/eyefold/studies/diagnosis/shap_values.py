@@ -80,14 +80,18 @@ def shap_section(held_out: HeldOut, target: int, progress: Callable[[float, str]
     values = pd.concat(frames).sort_index()
     importance = values.drop(columns=BASE).abs().mean().sort_values(ascending=False)
     top, predictor = list(importance.index[:MOST_DRAWN]), table_scorers(held_out.parts[0][1])[0].predictor
-    unit = f"{'share of votes' if isinstance(predictor, Trees) and predictor.votes else 'log-odds'} for {class_titles(cohort)[target]}"
+    unit = (
+        f"{'share of votes' if isinstance(predictor, Trees) and predictor.votes else 'log-odds'} for "
+        f"{class_titles(cohort)[target]}"
+    )
     shades = cohort.columns.loc[values.index, top].rank(pct=True).to_numpy()
     sample = f" A random {len(values):,} eyes were explained." * (len(values) < len(cohort.first_of_eye))
     by_eye = pd.concat([cohort.rows.loc[values.index, ["item", *EYE_KEYS]], values.add_prefix("shap_")], axis=1)
     blocks: list[Figure | Table] = [
         Figure(
             "shap",
-            f"SHAP values before calibration, a point per eye. Categories are shaded in alphabetical order, and missing values are grey.{sample}",
+            "SHAP values before calibration, a point per eye. Categories are shaded in alphabetical order, and "
+            f"missing values are grey.{sample}",
             [Swarm("", f"SHAP value ({unit})", top, values[top].to_numpy(), shades)],
             1,
         ),

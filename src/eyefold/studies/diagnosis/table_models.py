@@ -1,4 +1,4 @@
-"""What fitted table models say about features: odds ratios, choices made in the folds, and rows unlike the training data."""
+"""What fitted table models say about features: odds ratios, the folds' choices, and unusual rows."""
 
 from collections import Counter
 from collections.abc import Sequence
@@ -8,6 +8,7 @@ import pandas as pd
 
 from eyefold.core.cohort import Cohort
 from eyefold.core.findings import Estimates, Figure, Table
+from eyefold.engine.baselines import PixelSumScorer
 from eyefold.engine.classifier import Classifier
 from eyefold.engine.table_scorer import TableScorer
 from eyefold.estimators.encoding import feature_columns
@@ -79,8 +80,10 @@ def odds_ratio_blocks(scorer: TableScorer, cohort: Cohort, strength: float) -> l
         {"Feature": names, "Per (in the column's own units)": data["per"], "Odds ratio (95% interval)": ratios}
     )
     caption = (
-        "Odds ratios of the logistic regression fitted on all eyes, each adjusted for the others, before calibration. The L2 "
-        "penalty shrinks them towards 1, and correlated features share their effect. Intervals are approximate and allow for fellow eyes."
+        "Odds ratios of the logistic regression fitted on all eyes, each adjusted for the others, before "
+        "calibration. The L2 "
+        "penalty shrinks them towards 1, and correlated features share their effect. Intervals are approximate and "
+        "allow for fellow eyes."
     )
     top = data.loc[data["standardised_coefficient"].abs().nlargest(MOST_DRAWN).index]
     labels = [
@@ -117,11 +120,11 @@ def selection_table(models: Sequence[Classifier]) -> Table:
     )
 
 
-def direction_sentence(models: Sequence[Classifier], what: str, disease: str) -> str:
-    """Which way a one-feature baseline of two classes points, as learnt in the folds."""
-    signs = [
-        getattr(scorer := model.members[0].scorers[0], "table", scorer).predictor.weights[0][0, 0] > 0
-        for model in models
+def direction_sentence(models: Sequence[Classifier], disease: str) -> str:
+    """Which way the cup-area baseline of two classes points, as learnt in the folds."""
+    scorers = [
+        scorer.table for model in models for scorer in model.members[0].scorers if isinstance(scorer, PixelSumScorer)
     ]
+    signs = [np.diff(scorer.predictor.logits(np.array([[0.0], [1.0]]))[:, 1])[0] > 0 for scorer in scorers]
     word, count = ("higher", sum(signs)) if 2 * sum(signs) >= len(signs) else ("lower", len(signs) - sum(signs))
-    return f"The baseline learnt that {word} {what} points to {disease} in {count} of {len(signs)} folds."
+    return f"The baseline learnt that {word} cup area points to {disease} in {count} of {len(signs)} folds."

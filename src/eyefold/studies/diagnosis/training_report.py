@@ -38,10 +38,15 @@ def training_findings(plan: Plan, evidence: Evidence) -> Findings:
     honest, headline, cautions = eyes.get(BY_PATIENT, eyes[MAIN]), assessment.headline, first_cautions(cohort)
     if BY_PATIENT in eyes:
         baselines = list(filter(is_baseline, eyes.values()))
-        headline = f"{result_sentence(eyes[MAIN], titles, whom)} {result_sentence(honest, titles, 'the same eyes')} {baseline_sentence(honest, baselines)}"
+        headline = (
+            f"{result_sentence(eyes[MAIN], titles, whom)} {result_sentence(honest, titles, 'the same eyes')} "
+            f"{baseline_sentence(honest, baselines)}"
+        )
         cautions.append(
-            "Splitting by image puts one patient's scans in both training and test data, so that score is too optimistic. "
-            "Only the score by patient says how the model does on new patients; the final model and the heatmaps come from those folds."
+            "Splitting by image puts one patient's scans in both training and test data, so that score is too "
+            "optimistic. "
+            "Only the score by patient says how the model does on new patients; the final model and the heatmaps "
+            "come from those folds."
         )
     networks = _held_out(evidence, honest.name) if plan.main.takes_images else None
     sections = [
@@ -87,17 +92,18 @@ def _learnt(plan: Plan, evidence: Evidence, name: str) -> list[str | Figure | Ta
         by_fold = [each.threshold() for each in trained[name].models]
         made = "averages the fold models" if plan.main.takes_images else "was fitted again on all eyes"
         blocks.append(
-            f"The final model {made}, and calls {class_titles(cohort)[1]} at a probability of {number(threshold)} or more. "
-            f"The folds' own thresholds, which the results above use, ran from {number(min(by_fold))} to {number(max(by_fold))}."
+            f"The final model {made}, and calls {class_titles(cohort)[1]} at a probability of {number(threshold)} "
+            "or more. "
+            f"The folds' own thresholds, which the results above use, ran from {number(min(by_fold))} to "
+            f"{number(max(by_fold))}."
         )
         if "cup_area" in trained:
-            blocks.append(
-                table_models.direction_sentence(trained["cup_area"].models, "cup area", class_titles(cohort)[1])
-            )
+            blocks.append(table_models.direction_sentence(trained["cup_area"].models, class_titles(cohort)[1]))
     if "best_feature" in trained:
         chosen = table_models.choices(trained["best_feature"].models).most_common()
         blocks.append(
-            f"The best single feature, chosen in each fold, was {', '.join(f'{each} ({count}×)' for each, count in chosen)}."
+            "The best single feature, chosen in each fold, was "
+            f"{', '.join(f'{each} ({count}×)' for each, count in chosen)}."
         )
     if getattr(model, "select", "all") == "paper":
         blocks.append(table_models.selection_table(trained[name].models))

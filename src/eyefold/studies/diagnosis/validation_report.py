@@ -49,7 +49,10 @@ def validation_findings(
     frozen = "The final model and its calibration" + (
         f" and threshold ({number(summary['threshold'])})" if summary["threshold"] is not None else ""
     )
-    methods = f"{frozen} were applied unchanged to {which}. Patients were checked against the training data {checked}. {resampling_text(cohort)}"
+    methods = (
+        f"{frozen} were applied unchanged to {which}. Patients were checked against the training data {checked}. "
+        f"{resampling_text(cohort)}"
+    )
     sections = [
         cohort_section(cohort),
         Section(

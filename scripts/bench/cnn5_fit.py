@@ -1,0 +1,206 @@
+"""One whole fit of cnn5 on a CPU, loading and augmentation included, beside ordinary and tuned dense programs.
+
+Each contestant runs in a process of its own, one after another. The clock starts after its imports.
+"""
+
+import argparse
+import json
+import logging
+import os
+import resource
+import subprocess
+import sys
+import tempfile
+from pathlib import Path
+
+from common import plain_cnn5, print_machine, print_row, seconds
+
+os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+BATCH = 12
+# With these, glibc keeps large buffers instead of asking the system for them at every step.
+KEEP_MEMORY = {
+    "MALLOC_MMAP_THRESHOLD_": "2000000000",
+    "MALLOC_TRIM_THRESHOLD_": "4000000000",
+    "MALLOC_TOP_PAD_": "200000000",
+}
+
+
+def eyefold_fit(folder, epochs):
+    import numpy as np
+
+    from eyefold.commands.config import resolve
+    from eyefold.commands.request import Request
+    from eyefold.core.protocols import Context, TrainingSet
+    from eyefold.readers.cohorts import read_cohort
+    from eyefold.readers.settings import DataSettings
+    from eyefold.studies.diagnosis.candidates import scorer_method
+    from eyefold.studies.diagnosis.settings import Learner
+
+    method = scorer_method(Learner.from_config(resolve(Request("train", {"trainer.max_epochs": epochs}))))
+
+    def fit():
+        cohort = read_cohort(DataSettings(path=str(folder)))
+        with tempfile.TemporaryDirectory() as out:  # it also saves a checkpoint each epoch, which the others do not
+            list(method.fit(cohort, [TrainingSet("all", np.arange(len(cohort)), 0)], Context(Path(out))))
+
+    return fit
+
+
+def augmentations():
+    import albumentations
+
+    affine = albumentations.Affine(
+        rotate=(-10, 10), translate_percent=(-0.05, 0.05), shear={"x": (-5, 5), "y": (0, 0)}, p=1
+    )
+    return [albumentations.HorizontalFlip(), affine]
+
+
+def labelled_files(folder):
+    return [(str(path), int(path.relative_to(folder).parts[0] == "glaucoma")) for path in sorted(folder.rglob("*.png"))]
+
+
+def ordinary_fit(folder, epochs):
+    import albumentations
+    import cv2
+    import lightning
+    import torch
+    from albumentations.pytorch import ToTensorV2
+
+    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
+    transform = albumentations.Compose(
+        [albumentations.Resize(224, 224), *augmentations(), albumentations.Normalize(), ToTensorV2()]
+    )
+
+    class Masks(torch.utils.data.Dataset):
+        def __init__(self):
+            self.files = labelled_files(folder)
+
+        def __len__(self):
+            return len(self.files)
+
+        def __getitem__(self, index):
+            path, label = self.files[index]
+            return transform(image=cv2.imread(path))["image"], label
+
+    class Module(lightning.LightningModule):
+        def __init__(self):
+            super().__init__()
+            self.network = plain_cnn5(3)
+
+        def training_step(self, batch, _):
+            return torch.nn.functional.cross_entropy(self.network(batch[0]), batch[1])
+
+        def configure_optimizers(self):
+            return torch.optim.RMSprop(self.parameters(), 1e-4, alpha=0.9)
+
+    def fit():
+        quiet = {
+            "logger": False,
+            "enable_checkpointing": False,
+            "enable_progress_bar": False,
+            "enable_model_summary": False,
+        }
+        loader = torch.utils.data.DataLoader(Masks(), BATCH, shuffle=True, drop_last=True)
+        lightning.Trainer(accelerator="cpu", max_epochs=epochs, **quiet).fit(Module(), loader)
+
+    return fit
+
+
+def dense_fit(folder, epochs, compiled=False, bfloat16=False):
+    """One channel, channels-last, masks decoded once, pooling before ReLU, no Lightning, and a tuned allocator."""
+    import albumentations
+    import cv2
+    import numpy as np
+    import torch
+
+    network = plain_cnn5(1).to(memory_format=torch.channels_last)
+    for relu in range(2, 20, 4):
+        network[relu], network[relu + 1] = network[relu + 1], network[relu]
+    forward = torch.compile(network) if compiled else network
+    optimizer, transform = (
+        torch.optim.RMSprop(network.parameters(), 1e-4, alpha=0.9),
+        albumentations.Compose(augmentations()),
+    )
+
+    def step(images, labels):
+        optimizer.zero_grad()
+        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
+            loss = torch.nn.functional.cross_entropy(forward(images[..., None].permute(0, 3, 1, 2).float()), labels)
+        loss.backward()
+        optimizer.step()
+
+    step(
+        torch.zeros(BATCH, 224, 224, dtype=torch.uint8), torch.zeros(BATCH, dtype=torch.long)
+    )  # compiling is not timed
+
+    def fit():
+        paths, labels = zip(*labelled_files(folder), strict=True)
+        masks = [
+            cv2.resize(cv2.imread(path, cv2.IMREAD_GRAYSCALE), (224, 224), interpolation=cv2.INTER_NEAREST) // 255
+            for path in paths
+        ]
+        for _ in range(epochs):
+            for rows in torch.randperm(len(masks))[: len(masks) // BATCH * BATCH].view(-1, BATCH).tolist():
+                step(
+                    torch.from_numpy(np.stack([transform(image=masks[row])["image"] for row in rows])),
+                    torch.tensor([labels[row] for row in rows]),
+                )
+
+    return fit
+
+
+CONTESTANTS = {
+    "eyefold": eyefold_fit,
+    "(a) Lightning + albumentations": ordinary_fit,
+    "(b) tuned dense": dense_fit,
+    "(b) tuned dense, torch.compile": lambda *args: dense_fit(*args, compiled=True),
+    "tuned dense, compiled, bfloat16 (inexact)": lambda *args: dense_fit(*args, compiled=True, bfloat16=True),
+}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--data", type=Path, help="a folder of glaucoma/ and normal/ masks; by default 360 synthetic ones"
+    )
+    parser.add_argument("--epochs", type=int, default=20)
+    parser.add_argument("--contestant", help=argparse.SUPPRESS)
+    options = parser.parse_args()
+    if options.contestant:
+        taken = seconds(CONTESTANTS[options.contestant](options.data, options.epochs))
+        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
+        return print(json.dumps([taken, peak]))
+    import eyefold
+
+    print_machine("albumentations", "numba")
+    with tempfile.TemporaryDirectory() as scratch:
+        folder = options.data or eyefold.write_synthetic_cohort(Path(scratch), patients=30, seed=11) / "masks"
+        print(
+            f"{len(labelled_files(folder)):,} {'real' if options.data else 'synthetic'} masks, {options.epochs} epochs"
+        )
+        ours = None
+        for name in CONTESTANTS:
+            command = [
+                sys.executable,
+                __file__,
+                f"--data={folder}",
+                f"--epochs={options.epochs}",
+                f"--contestant={name}",
+            ]
+            result = subprocess.run(
+                command,
+                env=os.environ | (KEEP_MEMORY if "dense" in name else {}),
+                capture_output=True,
+                text=True,
+                check=False,
+            )
+            if result.returncode:
+                print(f"  {name} failed: {result.stderr.strip().splitlines()[-1]}")
+                continue
+            taken, peak = json.loads(result.stdout.splitlines()[-1])
+            print_row(name, taken, ours := ours or taken, f"peak {peak / 1e9:.1f} GB")
+    return None
+
+
+if __name__ == "__main__":
+    main()

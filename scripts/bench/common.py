@@ -1,0 +1,45 @@
+"""What every benchmark prints, and how it times."""
+
+import os
+import platform
+import time
+from importlib.metadata import version
+from pathlib import Path
+
+
+def print_machine(*packages):
+    cpuinfo = Path("/proc/cpuinfo")
+    names = [line for line in cpuinfo.read_text().splitlines() if "model name" in line] if cpuinfo.exists() else []
+    processor = names[0].partition(": ")[2] if names else platform.processor()
+    versions = ", ".join(f"{name} {version(name)}" for name in ("torch", "lightning", *packages))
+    print(f"{processor}, {os.cpu_count()} cores; Python {platform.python_version()}, {versions}", flush=True)
+
+
+def seconds(work, trials=1):
+    """The median of `trials` runs."""
+    times = []
+    for _ in range(trials):
+        start = time.perf_counter()
+        work()
+        times.append(time.perf_counter() - start)
+    return sorted(times)[len(times) // 2]
+
+
+def print_row(name, taken, ours, more=""):
+    print(f"  {name:<44}{taken:9.2f} s {taken / ours:7.2f}×  {more}", flush=True)
+
+
+def plain_cnn5(channels):
+    """The cup paper's network as anyone would write it."""
+    from torch import nn
+
+    layers = []
+    for width in (32, 64, 128, 256, 512):
+        layers += [
+            nn.Conv2d(channels, width, 3, padding=1, bias=False),
+            nn.BatchNorm2d(width),
+            nn.ReLU(inplace=True),
+            nn.MaxPool2d(2),
+        ]
+        channels = width
+    return nn.Sequential(*layers, nn.Flatten(), nn.Dropout(0.25), nn.Linear(512 * 7 * 7, 2))
