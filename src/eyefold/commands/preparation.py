@@ -24,7 +24,7 @@ from eyefold.readers.cells import squash
 from eyefold.readers.cohorts import read_cohort
 from eyefold.readers.settings import DataSettings
 from eyefold.studies import study_type
-from eyefold.studies.protocol import BY_PATIENT, Candidate, CvSettings, ReportSettings, Study
+from eyefold.studies.protocol import BY_PATIENT, RESERVED, Candidate, CvSettings, ReportSettings, Study
 from eyefold.studies.subgroups import subgroups
 
 TRAINING_WORDS = {"train", "training", "dev", "development", "val", "valid", "validation"}
@@ -114,7 +114,7 @@ def prepare(config: Config) -> Prepared:
     if earlier:
         cohort = without_seen(cohort, earlier.seen, config["overlap"], f"The init= run {earlier.folder}")
     held_back = _reserved(cohort, settings)
-    cohort, reserved = cohort.without(held_back, "reserved for a later test"), cohort.take(held_back)
+    cohort, reserved = cohort.without(held_back, RESERVED), cohort.take(held_back)
     require_patients(cohort, settings.cv.folds)
     for name in settings.report.by:
         subgroups(cohort, name)

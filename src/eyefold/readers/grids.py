@@ -96,7 +96,8 @@ def workbook_grid(path: Path, sheet: str | None) -> tuple[pd.DataFrame, str, lis
                     return _grid(path, rows), name, [other for other in names if other != name]
     except CalamineError as error:
         raise EyefoldError(
-            f"{path} cannot be opened as a workbook ({error}).\nSave it again as .xlsx, without a password."
+            f"{path} cannot be opened as a workbook ({error}).\n"
+            "Save it again as .xlsx without a password or, if it is very large, as CSV."
         ) from error
     raise EyefoldError(f"{path} holds no table on its sheets ({listing(names)}).\nCheck that this is the right file.")
 

@@ -15,6 +15,7 @@ from eyefold.core.protocols import Fitted, Method, Predictions
 from eyefold.core.splits import Split
 
 MAIN = "model"
+RESERVED = "reserved for a later test"  # the reason under which those rows are left out
 BY_PATIENT = "by_patient"  # the main method on folds by patient, when `cv=by_image` makes MAIN leak
 
 

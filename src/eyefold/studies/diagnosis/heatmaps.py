@@ -130,21 +130,17 @@ def randomisation_table(held_out: HeldOut, found: Heatmaps, layer: str | None = 
             "Median (IQR)": [f"{number(m)} ({number(a)} to {number(b)})" for _, m, a, b in data.to_numpy()],
         }
     )
+    likeness = abs(data["median"][0])
     verdict = (
-        "so they depend on what was learnt"
-        if abs(data["median"][0]) < 0.5
-        else "so they may show the image more than what was learnt"
+        "change greatly, so they depend on what was learnt"
+        if likeness < 0.25
+        else "keep part of their pattern, so they show both the image and what was learnt"
+        if likeness < 0.6
+        else "keep much of their pattern, so they may show the image more than what was learnt"
     )
-    change = "change greatly" if abs(data["median"][0]) < 0.5 else "keep much of their pattern"
-    empty = int((found.maps.max(axis=(1, 2)) == 0).sum())
-    caption = (
-        f"How much the maps of {len(rows)} scans change when every weight is randomised. They {change}, {verdict}."
-    )
-    caption += (
-        f" Of the {len(found.maps):,} trained maps, {empty:,} are empty: nothing in them speaks for the class."
-        if empty
-        else ""
-    )
+    caption = f"How much the maps of {len(rows)} scans change when every weight is randomised. They {verdict}."
+    if empty := int((found.maps.max(axis=(1, 2)) == 0).sum()):
+        caption += f" In {empty:,} of the {len(found.maps):,} trained maps, nothing speaks for the class."
     return Table("heatmap_randomisation", caption, data, shown)
 
 

@@ -14,7 +14,7 @@ from eyefold.stats.bootstrap import resample_count
 from eyefold.studies.cohort_section import size_of
 from eyefold.studies.diagnosis.candidates import AGE, BASELINES, Plan
 from eyefold.studies.diagnosis.settings import Learner
-from eyefold.studies.protocol import Evidence
+from eyefold.studies.protocol import RESERVED, Evidence
 from eyefold.studies.wording import capitalised
 
 LEFT_TO_THE_AUTHOR = {
@@ -66,6 +66,8 @@ def methods_paragraphs(plan: Plan, evidence: Evidence) -> list[str]:
 def _design(evidence: Evidence) -> str:
     cohort, cv = evidence.cohort, evidence.cv
     data = f"We analysed {size_of(cohort)}" + (f" ({len(cohort):,} scans)" if cohort.images else "")
+    if any(each.reason == RESERVED for each in cohort.provenance.exclusions):
+        data = f"After reserving other patients for a later test, {data[0].lower()}{data[1:]}"
     repeats = f", repeated {cv.repeats} times" * (cv.repeats > 1)
     folds = f"{cv.folds}-fold cross-validation stratified by diagnosis{repeats} (seed {evidence.seed})"
     if cv.by == "image":

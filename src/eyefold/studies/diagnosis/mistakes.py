@@ -48,8 +48,8 @@ def mistakes_section(main: Scored, cohort: Cohort, held_out: HeldOut | None) -> 
 
         found = heatmaps(restricted(held_out, rows), calls[worst])
         panels = [
-            found.picture(i, f"Case {case}: {truth}\ncalled {call}, p({truth}) = {p}")
-            for i, (case, truth, call, p) in enumerate(shown.to_numpy())
+            found.picture(i, f"Case {case}: {truth}\ncalled {call}")
+            for i, (case, truth, call, _) in enumerate(shown.to_numpy())
         ]
         caption = (
             "The most confident mistakes in each class: the eye's first scan, with Grad-CAM for the class that was "

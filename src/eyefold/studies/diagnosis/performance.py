@@ -50,7 +50,13 @@ def performance_table(methods: Sequence[Scored], split: str, intervals: str) -> 
         else " Each class is scored against the rest; the overall AUC is their mean."
     )
     shown = _side_by_side(data.assign(cell=cells), methods, list(METRIC_TITLES))
-    return Table(f"performance_per_{level}", f"Performance per {level}.{macro} {intervals}", data, shown)
+    constant = f"Always answering the prevalence gives a Brier score of {_prevalence_brier(methods[0]):.3f}."
+    return Table(f"performance_per_{level}", f"Performance per {level}.{macro} {constant} {intervals}", data, shown)
+
+
+def _prevalence_brier(method: Scored) -> float:
+    prevalence = np.bincount(method.outcomes.labels) / len(method.outcomes.labels)
+    return float(1 - (prevalence**2).sum()) / 2
 
 
 def fold_table(methods: Sequence[Scored]) -> Table | None:
@@ -152,16 +158,16 @@ def baseline_sentence(main: Scored, baselines: Sequence[Scored]) -> str:
     difference = main.overall("auc").minus(best.overall("auc")).interval()
     verdict = "beat" if difference[1] > 0 else "did worse than" if difference[2] < 0 else "did not beat"
     beyond = " by more than chance" if verdict == "did not beat" and difference[0] > 0 else ""
+    places = 3 if min(map(abs, difference)) < 0.005 else 2  # a limit must not read as 0.00
     return (
         f"It {verdict} the baseline{beyond}: {best.title} gave an AUC of {number(best.overall('auc').values[0])}, "
-        f"a difference of {with_interval(*difference)}."
+        f"a difference of {with_interval(*difference, digits=places)}."
     )
 
 
 def result_cautions(main: Scored) -> list[str]:
     outcomes, cautions = main.outcomes, []
-    prevalence = np.bincount(outcomes.labels) / len(outcomes.labels)
-    brier, constant = main.overall("brier").values[0], (1 - (prevalence**2).sum()) / 2
+    brier, constant = main.overall("brier").values[0], _prevalence_brier(main)
     if brier >= constant:
         cautions.append(
             f"Do not read these probabilities as risks: their Brier score, {brier:.3f}, is no better than that of "
