@@ -1,4 +1,5 @@
 import os
+import shutil
 
 import pytest
 from hypothesis import settings
@@ -54,3 +55,12 @@ def clinic(tmp_path_factory):
 def table_run(clinic, tmp_path_factory):
     out = tmp_path_factory.mktemp("runs") / "table"
     return eyefold.train("cv.test=0.2", "report.by=[sex,age]", "report.prevalence=0.03", data=clinic, out=out)
+
+
+@pytest.fixture(scope="module")
+def browser():
+    playwright = pytest.importorskip("playwright.sync_api")
+    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
+        pytest.skip("no Chromium is installed")
+    with playwright.sync_playwright() as driver:
+        yield driver.chromium.launch(executable_path=program)

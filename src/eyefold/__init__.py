@@ -11,6 +11,7 @@ _PUBLIC = {
         name: f"eyefold.commands.api:{name}"
         for name in ("train", "sweep", "tune", "predict", "evaluate", "explain", "export", "compare", "describe")
     },
+    "segment": "eyefold.commands.api:segment",
     "open_run": "eyefold.commands.run:open_run",
     "Run": "eyefold.commands.run:Run",
     "ImageClassifier": "eyefold.networks.image_module:ImageClassifier",

@@ -14,6 +14,7 @@ COMMANDS = {
     "export": ("run=DIR [format=onnx|torch] out=DIR", "Write a model that runs without eyefold"),
     "compare": ("runs=[DIR,DIR,…] out=DIR", "Paired differences between runs"),
     "describe": ("data.path=… out=DIR", "The baseline table, each feature's ROC, and power"),
+    "segment": ("data.path=… out=DIR", "Turn B-scans into cup masks and rim widths"),
     "demo": ("[out=DIR]", "Train on 40 synthetic eyes"),
 }
 

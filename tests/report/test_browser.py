@@ -8,15 +8,6 @@ import eyefold
 MARKUP = "<img src=x onerror=alert(1)>$\\bad{$"
 
 
-@pytest.fixture(scope="module")
-def browser():
-    playwright = pytest.importorskip("playwright.sync_api")
-    if not (program := next(filter(None, map(shutil.which, ("chromium", "chromium-browser", "google-chrome"))), None)):
-        pytest.skip("no Chromium is installed")
-    with playwright.sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=program)
-
-
 def opened(browser, report, width=1100):
     """The page from a copy on its own, failing on any request, dialog or console error."""
     page, events = browser.new_page(viewport={"width": width, "height": 900}), []

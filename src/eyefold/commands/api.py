@@ -79,3 +79,8 @@ def compare(*overrides: str, **keys: Any) -> pd.DataFrame:
 def describe(*overrides: str, **keys: Any) -> Path:
     """Describe a cohort, and return the path of the report."""
     return _call("describe", "describe", overrides, keys)
+
+
+def segment(*overrides: str, **keys: Any) -> pd.DataFrame:
+    """Turn B-scans into cup masks and measurements, and return the table with a row per scan."""
+    return _call("segment", "segment", overrides, keys)

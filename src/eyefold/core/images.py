@@ -18,6 +18,7 @@ class Images:
     store: np.ndarray  # uint8; masks (n, height, ⌈width/8⌉), greyscale (n, height, width), colour (n, height, width, 3)
     positions: np.ndarray  # the images of `store` that this view shows
     um_per_pixel: float | None = None
+    scan_pixels_per_pixel: float | None = None  # the scale of masks from scans that had no physical one
 
     def __len__(self) -> int:
         return len(self.positions)

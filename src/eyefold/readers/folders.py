@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from contextlib import suppress
 from pathlib import Path
 
@@ -15,6 +16,7 @@ from eyefold.readers.tables import Table
 
 CLUTTER = {"thumbs.db", "desktop.ini", "__macosx", "@eadir", "$recycle.bin", "system volume information", "icon\r"}
 SYNTHETIC_MARK = "SYNTHETIC.txt"
+SEGMENT_RECORD, MASK_MANIFEST = "segment.json", "manifest.csv"
 FIELDS = ("patient", "eye", "visit")
 LAYOUTS = (
     "Either keep a folder per patient, <class>/<patient>/[<eye>/]1.png, or name the fields of the file names, "
@@ -22,13 +24,19 @@ LAYOUTS = (
 )
 
 
-def list_folder(root: Path, settings: DataSettings, scoring: tuple[str, ...] | None, patients: set[str]) -> Table:
+def list_folder(
+    root: Path,
+    settings: DataSettings,
+    scoring: tuple[str, ...] | None,
+    patients: set[str],
+    suffixes: set[str] = IMAGE_SUFFIXES,
+) -> Table:
     """A manifest of the folder, or of one image.
 
     `scoring` is a model's classes, for data that is only to be scored: it needs no class folders, and a file that
     nothing identifies is a patient of its own. `patients` are the plain ids in a clinic table, if there is one.
     """
-    files, skipped = ([Path(root.name)], []) if root.is_file() else _walk(root)
+    files, skipped = ([Path(root.name)], []) if root.is_file() else _walk(root, suffixes)
     if not files:
         raise EyefoldError(
             f"{root} holds no PNG, TIFF, BMP or JPEG image.\nCheck data.path; for a table, give the file itself."
@@ -67,7 +75,19 @@ def list_folder(root: Path, settings: DataSettings, scoring: tuple[str, ...] | N
     return Table(str(root), cells if has_classes else cells.drop(columns="label"), settings, tuple(notes))
 
 
-def _walk(root: Path) -> tuple[list[Path], list[str]]:
+def on_disk(path: Path) -> Path:
+    """The path as the disk spells it: macOS and Windows spell an accent differently in names and in spreadsheets."""
+    spellings = (Path(unicodedata.normalize(form, str(path))) for form in ("NFC", "NFD"))
+    return path if path.is_file() else next(filter(Path.is_file, spellings), path)
+
+
+def masks_of_segment(path: Path) -> Path:
+    """The manifest, if this is the folder that `eyefold segment` wrote or its folder of masks; or else the path."""
+    folder = path.parent if path.name == "masks" else path
+    return folder / MASK_MANIFEST if (folder / SEGMENT_RECORD).is_file() else path
+
+
+def _walk(root: Path, suffixes: set[str]) -> tuple[list[Path], list[str]]:
     """Image files relative to `root`, and the endings of the other files."""
 
     def refuse(error: OSError) -> None:
@@ -84,7 +104,7 @@ def _walk(root: Path) -> tuple[list[Path], list[str]]:
         relative = Path(folder).relative_to(root)
         for name in filter(wanted, names):
             suffix = Path(name).suffix.lower()
-            if suffix in IMAGE_SUFFIXES:
+            if suffix in suffixes:
                 images.append(relative / name)
             else:
                 skipped.append(suffix or "no ending")

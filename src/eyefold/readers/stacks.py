@@ -13,6 +13,7 @@ from PIL import Image
 from eyefold.core.errors import EyefoldError, counted
 from eyefold.core.images import ImageKind, Images
 from eyefold.readers.pixels import decode, opened
+from eyefold.readers.scales import Scale, scale_words, tagged_scale
 from eyefold.readers.settings import DataSettings
 
 MAX_BYTES = 8 * 10**9
@@ -30,6 +31,13 @@ class Canvas:
     height: int
     width: int
     um_per_pixel: float | None = None
+    scan_pixels_per_pixel: float | None = None
+
+    @property
+    def scale(self) -> Scale | None:
+        if self.um_per_pixel:
+            return self.um_per_pixel, "µm"
+        return (self.scan_pixels_per_pixel, "px") if self.scan_pixels_per_pixel else None
 
 
 @dataclass(frozen=True)
@@ -40,10 +48,12 @@ class Stack:
 
 
 def read_stack(paths: Sequence[Path], settings: DataSettings, expected: Canvas | None = None) -> Stack:
+    scales = {}
     for path in paths:
         # Headers first, so that a missing or oversized file is refused before any decoding.
-        with opened(path):
-            pass
+        with opened(path) as header:
+            scales[path] = tagged_scale(header)
+    scale = _one_scale(scales, settings.um_per_pixel, expected)
     kinds: list[ImageKind] = []
     sizes, stored, dark_cups, held = [], [], {}, 0
     for path in paths:
@@ -78,13 +88,29 @@ def read_stack(paths: Sequence[Path], settings: DataSettings, expected: Canvas |
         store[index] = image[..., None] if image.ndim < len(shape) else image
         trivial = np.bitwise_count(image).sum() <= TRIVIAL_SHARE * height * width
         digests.append("" if trivial else hashlib.sha256(store[index].tobytes()).hexdigest()[:32])
-    if expected and expected.um_per_pixel and settings.um_per_pixel not in (None, expected.um_per_pixel):
+    if expected and expected.scale and not scale:
+        notes.append(f"The images state no scale, and were taken to have the model's: {scale_words(expected.scale)}.")
+    um, pixels_of_scan = (scale[0] if scale and scale[1] == unit else None for unit in ("µm", "px"))
+    return Stack(Images(kind, height, width, store, np.arange(len(paths)), um, pixels_of_scan), digests, notes)
+
+
+def _one_scale(tagged: dict[Path, Scale | None], um_per_pixel: float | None, expected: Canvas | None) -> Scale | None:
+    """The scale that the files state, or else the one that the user does."""
+    stated = (um_per_pixel, "µm") if um_per_pixel else None
+    scales = {path: scale or stated for path, scale in tagged.items()}
+    usual, odd, count = _odd_one(scales, stated)
+    if odd:
         raise EyefoldError(
-            f"These images have {settings.um_per_pixel} µm a pixel, but the model was trained at "
-            f"{expected.um_per_pixel}.\n"
-            "Resample them to the model's scale."
+            f"{odd} has {scale_words(scales[odd])} ({counted(count, 'such file')} in all), but "
+            f"{'data.um_per_pixel gives' if stated else 'most have'} {scale_words(usual)}.\n"
+            "Make all the masks at one scale, with `eyefold segment mask.scale=…`."
         )
-    return Stack(Images(kind, height, width, store, np.arange(len(paths)), settings.um_per_pixel), digests, notes)
+    if expected and expected.scale and usual not in (None, expected.scale):
+        raise EyefoldError(
+            f"These images have {scale_words(usual)}, but the model was trained at {scale_words(expected.scale)}.\n"
+            "Resample them to the model's scale, or make them with `eyefold segment run=RUN`."
+        )
+    return usual
 
 
 def _require_room(size_bytes: float, paths: Sequence[Path]) -> None:
