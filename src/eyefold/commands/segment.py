@@ -182,7 +182,11 @@ def _remove_stale(out: Path, kept: set[Path | None]) -> None:
 
 
 def _summarise(entries: list[Entry], notes: list[str], scale: Scale, out: Path, page: Path) -> None:
-    problems = [f"{entry.item}: {entry.reasons[0]}" for entry in entries if entry.status in ("failed", "cut_off")]
+    problems = [
+        entry.reasons[0] if Path(entry.item).name in entry.reasons[0] else f"{entry.item}: {entry.reasons[0]}"
+        for entry in entries
+        if entry.status in ("failed", "cut_off")
+    ]
     if len(problems) > MOST_PROBLEMS:
         problems[MOST_PROBLEMS:] = [f"… and {len(problems) - MOST_PROBLEMS:,} more, in measurements.csv."]
     if all(entry.status == "failed" for entry in entries):
@@ -193,6 +197,11 @@ def _summarise(entries: list[Entry], notes: list[str], scale: Scale, out: Path, 
             "The scans have no scale, so all measures are in pixels, which are seldom square. "
             "scan.um_across and scan.um_down give µm."
         )
+        sizes = np.array([entry.scan.box[2:] for entry in usable if entry.scan] or [(1, 1)])
+        if (sizes.max(axis=0) > 1.05 * sizes.min(axis=0)).any():
+            notes.append(
+                "They differ in size, so their pixels may too. The columns um_across and um_down would even them."
+            )
     if not all(entry.patient for entry in usable):
         notes.append(
             "Some scans name no patient, which `train` needs: use data.filename, patient folders or a manifest."

@@ -10,7 +10,6 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
-import cv2
 import numpy as np
 
 from eyefold.anatomy import cubes, drawn
@@ -23,10 +22,10 @@ from eyefold.core.scans import Exam, Lines, Panel, Scan, Spacing
 from eyefold.readers.devices import read_exam
 from eyefold.readers.screenshots import panels, read_picture
 from eyefold.readers.tracings import read_labels, read_tracing
+from eyefold.report.review import preview
 from eyefold.runs.files import write_bytes, write_text
 
 WORK, PICTURES = ".work", "pictures"
-WIDEST_PICTURE = 1536
 
 
 @dataclass(frozen=True)
@@ -63,12 +62,10 @@ def segment_file(job: Job, settings: SegmentSettings, out: Path) -> Outcome:
         found = [_of_picture(job, settings, digest)] if exam is None else _of_exam(exam, job, settings, digest)
     except EyefoldError as error:
         return Outcome([], str(error).replace("\n", " "))
+    except Exception as error:  # one odd file must not cost the others; the error's text may quote its header
+        return Outcome([], f"{job.path} could not be processed ({type(error).__name__}). Export it again as PNG.")
     for scan, pixels in found:
-        shrink = min(WIDEST_PICTURE / max(pixels.shape), 1)
-        small = cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA)
-        write_bytes(
-            out / PICTURES / scan.picture, cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
-        )
+        write_bytes(out / PICTURES / scan.picture, preview(pixels))
     write_text(stored, json.dumps([asdict(scan) for scan, _ in found], default=np.ndarray.tolist))
     return Outcome([scan for scan, _ in found], stored=stored)
 

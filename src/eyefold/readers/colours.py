@@ -20,6 +20,7 @@ RAINBOW = np.array(
         [255, 255, 255, 255],
     ]
 )
+RAMPS = ("JET", "TURBO", "HOT", "VIRIDIS", "INFERNO")  # other false colours, as OpenCV names them
 LEVELS = np.arange(0, 256, 3, dtype=np.uint8)
 # From RGB to brightness and two colour differences. Those count for less, as JPEG smears them over the speckle.
 TRUSTED = np.array([[0.3, 0.59, 0.11], [-0.04, -0.085, 0.125], [0.125, -0.105, -0.02]], np.float32).T
@@ -37,12 +38,8 @@ def as_grey(pixels: np.ndarray) -> np.ndarray:
     # Sepia and the like keep one channel on top, and grow brighter with the signal; a rainbow does neither.
     if np.bincount(sample[tinted].argmax(axis=1)).max() > 0.98 * tinted.sum():
         return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    pixels = _without_band(pixels)
-    sample = _sample(pixels)
-    misfits = {
-        name: np.sqrt(_distances(sample, name).min(axis=1).clip(0)).mean() for name in ("rainbow", "jet", "turbo")
-    }
-    if min(misfits.values()) > 12:
+    misfits = {name: _distances(sample[::3], _ramp(name)).min(axis=1).mean() for name in ("rainbow", *RAMPS)}
+    if min(misfits.values()) > 60**2:
         return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
     packed = cv2.cvtColor(pixels, cv2.COLOR_RGB2BGR565).view(np.uint16)[..., 0]
     return _levels(min(misfits, key=misfits.__getitem__)).take(packed)
@@ -67,8 +64,10 @@ def _without_drawing(pixels: np.ndarray) -> np.ndarray:
     return np.where(drawn, cv2.morphologyEx(least, cv2.MORPH_CLOSE, np.ones((5, 5), np.uint8)), least)
 
 
-def _without_band(pixels: np.ndarray) -> np.ndarray:
+def without_band(pixels: np.ndarray) -> np.ndarray:
     """Lift the translucent red band that some viewers lay over the disc. A rainbow's background has no red."""
+    if pixels.ndim == 2:
+        return pixels
     rows = pixels[:: len(pixels) // 40 + 1]
     floor, green, blue = np.sort(rows, axis=0, kind="stable")[len(rows) // 5].T.astype(int)
     band = np.flatnonzero(floor - np.maximum(green, blue) > 1.5 * TINT)
@@ -84,13 +83,11 @@ def _without_band(pixels: np.ndarray) -> np.ndarray:
 def _ramp(name: str) -> np.ndarray:
     if name == "rainbow":
         return np.column_stack([np.interp(LEVELS, RAINBOW[:, 0], part) for part in RAINBOW.T[1:]]).astype(np.float32)
-    code = {"jet": cv2.COLORMAP_JET, "turbo": cv2.COLORMAP_TURBO}[name]
-    return cv2.applyColorMap(LEVELS[:, None], code)[:, 0, ::-1].astype(np.float32)
+    return cv2.applyColorMap(LEVELS[:, None], getattr(cv2, f"COLORMAP_{name}"))[:, 0, ::-1].astype(np.float32)
 
 
-def _distances(colours: np.ndarray, name: str) -> np.ndarray:
+def _distances(colours: np.ndarray, ramp: np.ndarray) -> np.ndarray:
     """(colours, levels), squared."""
-    colours, ramp = colours @ TRUSTED, _ramp(name) @ TRUSTED
     return (colours**2).sum(axis=1)[:, None] - 2 * colours @ ramp.T + (ramp**2).sum(axis=1)
 
 
@@ -99,4 +96,4 @@ def _levels(name: str) -> np.ndarray:
     """The nearest level of a ramp to each 16-bit colour."""
     packed = np.arange(2**16, dtype=np.uint16).view(np.uint8).reshape(1, -1, 2)
     colours = cv2.cvtColor(packed, cv2.COLOR_BGR5652RGB)[0] + np.array([4, 2, 4], np.float32)
-    return LEVELS[_distances(colours, name).argmin(axis=1)]
+    return LEVELS[_distances(colours @ TRUSTED, _ramp(name) @ TRUSTED).argmin(axis=1)]

@@ -9,7 +9,7 @@ from PIL import Image, ImageOps
 
 from eyefold.core.errors import EyefoldError
 from eyefold.core.scans import Panel
-from eyefold.readers.colours import as_grey, as_positive
+from eyefold.readers.colours import as_grey, as_positive, without_band
 from eyefold.readers.pixels import opened
 
 SMALLEST = 48  # pixels a side
@@ -48,7 +48,8 @@ def panels(picture: np.ndarray, path: Path, crop: tuple[int, int, int, int] | No
         raise EyefoldError(f"{path} is {width}×{height} pixels, so scan.crop lies outside it.\nCorrect scan.crop.")
     if min(crop[2:] if crop else (height, width)) < SMALLEST:
         raise EyefoldError(f"{path} is too small to be a B-scan.\nGive at least {SMALLEST} pixels a side.")
-    boxes = [crop] if crop else _boxes(picture if picture.ndim == 2 else cv2.max(picture[..., 1], picture[..., 2]))
+    picture = without_band(picture)
+    boxes = [crop] if crop else _boxes(picture if picture.ndim == 2 else cv2.cvtColor(picture, cv2.COLOR_RGB2GRAY))
     return [
         Panel(as_positive(as_grey(np.ascontiguousarray(picture[y : y + tall, x : x + wide]))), (x, y))
         for x, y, wide, tall in boxes

@@ -89,4 +89,9 @@ def _json_strokes(path: Path) -> list[np.ndarray]:
 
 def _table_strokes(path: Path) -> list[np.ndarray]:
     table = read_table(path, DataSettings())
-    return [np.column_stack([table.numbers(table.column(axis, "a tracing's points")) for axis in "xy"])]
+    points = np.column_stack([table.numbers(table.column(axis, "a tracing's points")) for axis in "xy"])
+    if (blank := np.isnan(points).any(axis=1)).any():
+        raise EyefoldError(
+            f"{table.at(table.cells.index[blank][0])}: x or y is missing.\nFill it in, or remove the row."
+        )
+    return [points]

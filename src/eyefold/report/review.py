@@ -5,10 +5,14 @@ from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
+import cv2
 import jinja2
+import numpy as np
 
 from eyefold.core.scans import Scan
 from eyefold.runs.files import write_text
+
+WIDEST_PREVIEW = 1536
 
 
 @dataclass(frozen=True)
@@ -18,6 +22,15 @@ class Card:
     reasons: tuple[str, ...]
     scan: Scan | None  # as it was found; None if the file could not be read
     correction: dict[str, Any] | None
+
+
+def preview(pixels: np.ndarray) -> bytes:
+    """A scan as a JPEG file for the page. A dim one is brightened."""
+    shrink, gain = min(WIDEST_PREVIEW / max(pixels.shape), 1), 220 / np.percentile(pixels[::9, ::9], 97).clip(70, 220)
+    small = cv2.convertScaleAbs(
+        cv2.resize(pixels, None, fx=shrink, fy=shrink, interpolation=cv2.INTER_AREA), alpha=gain
+    )
+    return cv2.imencode(".jpg", small, [cv2.IMWRITE_JPEG_QUALITY, 80])[1].tobytes()
 
 
 def write_review(cards: list[Card], path: Path, name: str, pictures: str, *, synthetic: bool) -> Path:
