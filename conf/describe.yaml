@@ -2,7 +2,6 @@ defaults:
   - _self_
   - data: default
 
-study: diagnosis
 out: null
 power:
   alpha: 0.05

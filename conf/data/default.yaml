@@ -13,6 +13,10 @@ label: null
 positive: null
 classes: []
 features: []
+targets: []
+arm: null
+before: null
+better: null
 exclude: []
 where: []
 missing: []

@@ -35,7 +35,7 @@ def test_nested_tuning_gives_chance_on_shuffled_labels(capsys):
             "model=mlp", "search.trials=8", "search.folds=2", "cv.folds=3", "trainer.max_epochs=15", data="t.csv"
         )
         outer.append(metric(run.metrics, "auc")["value"])
-        inner.append(pd.read_csv(run.folder / "tables/tuning.csv").groupby("training_set")["inner_auc"].max().mean())
+        inner.append(pd.read_csv(run.folder / "tables/tuning.csv").groupby("training_set")["inner_score"].max().mean())
     assert abs(np.mean(outer) - 0.5) < 0.08
     assert np.mean(inner) > np.mean(outer) + 0.05
     assert "Expected cost: up to 64 fits" in capsys.readouterr().out

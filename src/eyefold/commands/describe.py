@@ -9,13 +9,13 @@ from eyefold.core.validation import validated
 from eyefold.readers.cohorts import read_cohort
 from eyefold.readers.settings import DataSettings
 from eyefold.report.page import write_report
-from eyefold.studies import study_type
+from eyefold.studies.diagnosis.description_report import description_findings
 
 
 def main(config: Config) -> Path:
     out, cohort = output_folder(config, "describe"), read_cohort(validated(DataSettings, config["data"], "data"))
     say(*cohort.provenance.notes)
-    findings = study_type(config["study"]).describe(cohort, config)
+    findings = description_findings(cohort, config)
     page = write_report(findings, claim_output(out, "describe"))
     show(findings, page)
     return page

@@ -26,7 +26,9 @@ def main(config: Config) -> pd.DataFrame:
     run = open_run(required_path(config, "run", "checkpoints/my_run"), trust=config["trust"] is True)
     out, report = output_folder(config, "evaluate"), validated(ReportSettings, config["report"], "report")
     cohort, external = _cohort(run, config)
-    if absent := [name for label, name in enumerate(cohort.classes) if label not in cohort.labels]:
+    cohort = run.study.included(cohort)
+    absent = [name for label, name in enumerate(cohort.classes) if label not in cohort.labels]
+    if absent and run.study.needs.classes != "optional":
         raise EyefoldError(
             f'This data has no eye of class "{absent[0]}", so it cannot be evaluated.\n'
             "Use `eyefold predict` to score it."

@@ -14,7 +14,10 @@ from eyefold.studies.protocol import ExplainSettings
 def main(config: Config) -> Path:
     run = open_run(required_path(config, "run", "checkpoints/my_run"), trust=config["trust"] is True)
     out = output_folder(config, "explain")
-    cohort = run.new_data(config["data"], labelled=False) if config["data"]["path"] else run.own_data()
+    data = config["data"]
+    if data["where"] and not data["path"]:
+        data = run.record["data"] | {"where": [*run.record["data"]["where"], *data["where"]]}
+    cohort = run.new_data(data, labelled=False) if data["path"] else run.own_data()
     held_out, settings = (
         run.held_out(cohort, accelerator_of(config)),
         ExplainSettings(config["layer"], config["target"]),

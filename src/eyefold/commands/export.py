@@ -20,5 +20,5 @@ def main(config: Config) -> Path:
         difference = write_bundle(
             run.model(), run.expects, run.record["data"]["cup"], run.record["summary"], config["format"], staging
         )
-    say(f"Exported to {out}. On generated eyes it agrees with `predict` to {difference:.0e}.")
+    say(f"Exported to {out}. On generated eyes it agrees with `predict` to {max(difference, 1e-15):.0e}.")
     return out

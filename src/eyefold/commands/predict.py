@@ -1,5 +1,6 @@
 """`eyefold predict`: score new eyes with a run's final model."""
 
+import re
 from pathlib import Path
 
 import pandas as pd
@@ -11,6 +12,8 @@ from eyefold.commands.run import open_run
 from eyefold.commands.terminal import say
 from eyefold.core.errors import EyefoldError, counted
 from eyefold.runs.files import write_table
+
+OWN_COLUMN = r",(prediction|uncertainty|map_x|recommendation),|,\"?predicted_.*,flags$"
 
 
 def main(config: Config) -> None:
@@ -31,6 +34,7 @@ def predictions(config: Config) -> pd.DataFrame:
     model, cohort = run.model(accelerator_of(config)), run.new_data(config["data"], labelled=False)
     say(*(f"Left out: {counted(len(each.rows), 'row')} {each.reason}." for each in cohort.provenance.exclusions))
     say(*cohort.provenance.notes if cohort.images is not None else ())
+    say(*(f"Caution: {each}" for each in run.record["summary"].get("cautions_in_use", ())))
     levels = model.predict(cohort)
     if config["level"] not in levels:
         raise EyefoldError(f"level={config['level']} is not allowed for this model.\nChoose from: {', '.join(levels)}.")
@@ -48,7 +52,7 @@ def _require_replaceable(out: Path) -> None:
     if out.exists():
         with out.open(encoding="utf-8-sig", errors="replace") as file:
             header = file.readline(4096)
-        if header and not (header.startswith("patient,eye,visit,") and ",prediction," in header):
+        if header and not (header.startswith("patient,eye,visit,") and re.search(OWN_COLUMN, header)):
             raise EyefoldError(
                 f"{out} exists and is not an earlier prediction, so it is not overwritten.\nChoose another name."
             )

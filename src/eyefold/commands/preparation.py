@@ -26,6 +26,7 @@ from eyefold.readers.settings import DataSettings
 from eyefold.studies import study_type
 from eyefold.studies.protocol import BY_PATIENT, RESERVED, Candidate, CvSettings, ReportSettings, Study
 from eyefold.studies.subgroups import subgroups
+from eyefold.studies.synthetic_tables import write_synthetic_table
 
 TRAINING_WORDS = {"train", "training", "dev", "development", "val", "valid", "validation"}
 RESERVED_WORDS = {"test", "testing", "reserved", "holdout", "heldout", "external"}
@@ -102,7 +103,10 @@ def prepare(config: Config) -> Prepared:
     settings, study = validated(RunSettings, config), study_type(config["study"])(config)
     require_logger(settings.logger)
     earlier = open_run(config["init"], trust=settings.trust) if config["init"] else None
-    cohort = whole = read_cohort(settings.data)
+    if settings.data == DataSettings() and (synthetic := study.synthetic()):
+        return prepare(config | {"data": config["data"] | write_synthetic_table(config["study"], synthetic)})
+    whole = read_cohort(settings.data, needs=study.needs)
+    cohort = study.included(whole)
     request = config.get("request")
     if (
         request
@@ -113,9 +117,9 @@ def prepare(config: Config) -> Prepared:
         return prepare(resolve(replace(request, values=request.values | {"model": "logistic"})))
     if earlier:
         cohort = without_seen(cohort, earlier.seen, config["overlap"], f"The init= run {earlier.folder}")
-    held_back = _reserved(cohort, settings)
+    held_back = _reserved(_as_split(cohort, study), settings)
     cohort, reserved = cohort.without(held_back, RESERVED), cohort.take(held_back)
-    require_patients(cohort, settings.cv.folds)
+    require_patients(_as_split(cohort, study), settings.cv.folds)
     for name in settings.report.by:
         subgroups(cohort, name)
     candidates = study.candidates(cohort, earlier.model() if earlier else None)
@@ -129,6 +133,7 @@ def prepare(config: Config) -> Prepared:
         "init": earlier and hashlib.sha256(repr(earlier.record["identity"]).encode()).hexdigest(),
     }
     identity |= {"overlap": earlier and config["overlap"]}
+    identity |= {f"data.{key}": config["data"][key] for key in ("better", "before", "targets") if config["data"][key]}
     return Prepared(
         config,
         settings,
@@ -136,17 +141,22 @@ def prepare(config: Config) -> Prepared:
         whole,
         cohort,
         reserved,
-        _tasks(candidates, cohort, settings),
+        _tasks(candidates, cohort, settings, study),
         pd.concat(seen),
         identity,
     )
 
 
-def _tasks(candidates: list[Candidate], cohort: Cohort, settings: RunSettings) -> list[Task]:
+def _as_split(cohort: Cohort, study: Study) -> Cohort:
+    """Labels that are never fitted on do not shape the folds either."""
+    return replace(cohort, classes=()) if study.needs.classes == "optional" else cohort
+
+
+def _tasks(candidates: list[Candidate], cohort: Cohort, settings: RunSettings, study: Study) -> list[Task]:
     def task(candidate: Candidate, rows: Cohort, splits: list[Split], prefix: str = "") -> Task:
         return Task(candidate, rows, splits, [training_set(split, settings.seed, prefix) for split in splits])
 
-    splits = patient_folds(cohort, settings.cv.folds, settings.seed, settings.cv.repeats)
+    splits = patient_folds(_as_split(cohort, study), settings.cv.folds, settings.seed, settings.cv.repeats)
     if settings.cv.by == "patient":
         return [task(candidate, cohort, splits) for candidate in candidates]
     if cohort.images is None:

@@ -13,13 +13,20 @@ from hydra.errors import HydraException
 from eyefold.core.errors import EyefoldError
 
 # Hydra's grammar would refuse spaces and accents, sweep over `a,b` and read `2024_01` as a number, so these bypass it.
-PATH_KEYS = {"out", "run", "init", "config_dir", "data.path", "data.table"}
+PATH_KEYS = {"out", "corrections", "run", "init", "config_dir", "data.path", "data.table"}
+PATH_KEYS |= {f"tracing.{key}" for key in ("ilm", "membrane", "cup", "labels")}
 TEXT_KEYS = PATH_KEYS | {"layer", "target", "logger.project", "logger.entity"}
 TEXT_KEYS |= {
     f"data.{key}"
     for key in ("sheet", "filename", "image", "patient", "eye", "visit", "age", "md", "split", "label", "positive")
 }
-LIST_KEYS = {"runs", "report.by", *(f"data.{key}" for key in ("classes", "features", "exclude", "where", "missing"))}
+TEXT_KEYS |= {"data.arm", "data.before"}
+LIST_KEYS = {
+    "runs",
+    "report.by",
+    "data.targets",
+    *(f"data.{key}" for key in ("classes", "features", "exclude", "where", "missing")),
+}
 # Any key may be added below these.
 OPEN_KEYS = ("model.options", "search.space")
 

@@ -25,7 +25,7 @@ from eyefold.studies.protocol import HeldOut, Opened, Study
 
 MODEL, BASELINES, FOLDS, SEEN = "model", "baselines", "folds", "seen.csv"
 PREDICTION_FILES = {"eye": "predictions.csv", "scan": "scan_predictions.csv"}
-TEXT_COLUMNS = ["method", *EYE_KEYS, "item", "label", "prediction"]
+TEXT_COLUMNS = ["method", *EYE_KEYS, "item", "label", "prediction", "arm", "recommendation", "reason"]
 # How the training files were saved probably holds for new ones. Which rows were chosen does not.
 INHERITED_KEYS = ("cup", "unequal", "missing")
 
@@ -98,7 +98,7 @@ class Run:
         predictions: Predictions = {
             level: read_table(path, TEXT_COLUMNS) for level, path in files.items() if level == "eye" or path.exists()
         }
-        return Opened(name or self.folder.name, self.record, predictions, self._held_out_if_at_hand)
+        return Opened(name or self.folder.name, self.record, predictions, self._held_out_if_at_hand, self.model)
 
     def new_data(self, keys: dict[str, Any], *, labelled: bool) -> Cohort:
         settings, trained = validated(DataSettings, keys, "data"), self.record["data"]
@@ -106,14 +106,14 @@ class Run:
         settings = validated(DataSettings, keys | inherited, "data")
         if trained["filename"] and not settings.filename:
             settings = replace(settings, usual_filename=trained["filename"])
-        return read_cohort(settings, self.expects, labelled=labelled)
+        return read_cohort(settings, self.expects, labelled=labelled, needs=self.study.needs)
 
     def own_data(self) -> Cohort:
         """The data that it was trained on, reserved patients included."""
         settings = validated(DataSettings, self.record["data"], "data")
         if not all(Path(path).exists() for path in filter(None, (settings.path, settings.table))):
             raise EyefoldError(f"The run's data is no longer at {settings.path}.\nSay where it is with data.path=.")
-        cohort = read_cohort(settings)
+        cohort = read_cohort(settings, needs=self.study.needs)
         if cohort.fingerprint() != self.record["fingerprint"]:
             raise EyefoldError(
                 f"{settings.path} has changed since the run was trained.\nGive the data to use with data.path=."

@@ -180,4 +180,5 @@ def _trained(prepared: Prepared, task: Task, models: list[Any], folder: Path) ->
         task.splits,
         models[: len(task.splits)],
         [read_table(path, []) for path in logs if path.exists()],
+        *models[len(task.splits) :],
     )

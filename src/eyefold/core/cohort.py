@@ -46,6 +46,7 @@ class Cohort:
     features: tuple[str, ...] = ()
     images: Images | None = None
     provenance: Provenance = field(default_factory=Provenance)
+    targets: tuple[str, ...] = ()  # numbers to predict or be judged by; never features
 
     def __len__(self) -> int:
         return len(self.rows)
@@ -99,7 +100,8 @@ class Cohort:
     def fingerprint(self) -> str:
         """Changes when anything that a fit depends on changes, but not when files are moved or saved again."""
         identity = self.rows.drop(columns="item")
-        used = sorted({*self.features, *filter(None, map(self.provenance.roles.get, ("age", "split")))})
+        roles = filter(None, map(self.provenance.roles.get, ("age", "split", "before")))
+        used = sorted({*self.features, *self.targets, *roles})
         digest = hashlib.sha256(repr((self.classes, used)).encode())
         for frame in (identity, self.columns[used]):
             if len(frame.columns):

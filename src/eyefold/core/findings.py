@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from typing import Literal
 
 import numpy as np
 import pandas as pd
@@ -13,9 +14,10 @@ class Series:
     y: np.ndarray
     label: str = ""
     colour: int | None = 0  # a place in the palette; None is the grey of a reference line
-    style: str = "line"  # line, dashed, points, joined (points and line) or steps (x are bin edges)
+    style: str = "line"  # line, dashed, points, cloud (many points), joined, arrows or steps (x are bin edges)
     low: np.ndarray | None = None
     high: np.ndarray | None = None
+    shades: np.ndarray | None = None  # a cloud's values, which the label then names
 
 
 @dataclass(frozen=True)
@@ -26,17 +28,20 @@ class Plot:
     series: Sequence[Series]
     unit_square: bool = False
     y_limits: tuple[float, float] | None = None
+    x_ticks: Sequence[float] | None = None
+    is_map: bool = False  # equal scales, and no ticks
+    legend_below: bool = False
 
 
 @dataclass(frozen=True)
 class Matrix:
-    """Counts, or with `signed` values from -1 to 1."""
+    """Counts, correlations or p values."""
 
     title: str
     x_label: str
     y_label: str
     values: pd.DataFrame
-    signed: bool = False
+    kind: Literal["counts", "correlations", "p"] = "counts"
 
 
 @dataclass(frozen=True)
@@ -51,6 +56,7 @@ class Estimates:
     high: np.ndarray | None = None
     reference: float | None = None
     log_x: bool = False
+    reach: float | None = None  # the axis on either side of zero, where panels share it
 
 
 @dataclass(frozen=True)
@@ -71,7 +77,33 @@ class Picture:
     heat: np.ndarray | None = None  # (height, width), from 0 to 1
 
 
-Panel = Plot | Matrix | Estimates | Swarm | Picture
+@dataclass(frozen=True)
+class Pairs:
+    """A scatter matrix."""
+
+    title: str
+    values: pd.DataFrame
+    groups: np.ndarray  # each row's place in `group_names`
+    group_names: Sequence[str]
+
+
+@dataclass(frozen=True)
+class Venn:
+    title: str
+    members: pd.DataFrame  # true or false, a column for each of two or three sets
+
+
+@dataclass(frozen=True)
+class Sectors:
+    """The disc's sectors T, TS, NS, N, NI and TI around the global value G, as the examiner sees them."""
+
+    title: str
+    texts: dict[str, str]
+    shades: dict[str, float]  # from -1 to 1
+    left_eye: bool = False
+
+
+Panel = Plot | Matrix | Estimates | Swarm | Picture | Pairs | Venn | Sectors
 
 
 @dataclass(frozen=True)

@@ -65,14 +65,15 @@ def require_patients(cohort: Cohort, folds: int) -> None:
     counts = patients_per_class(cohort)
     if counts.min() >= needed:
         return
-    name, count = cohort.classes[counts.argmin()], int(counts.min())
+    count = int(counts.min())
+    who = f'Class "{cohort.classes[counts.argmin()]}"' if cohort.classes else "The data"
     fewer = f", use cv.folds={count}" if count >= 3 else ""
     left_out = "".join(
         f"\nLeft out before this: {counted(len(e.rows), 'row')}, {e.reason}." for e in cohort.provenance.exclusions
     )
     raise EyefoldError(
-        f'Class "{name}" has {counted(count, "patient")}, too few for {folds} folds, which need {needed}.\n'
-        f"Add patients{fewer}, or leave the class out with data.classes.{left_out}"
+        f"{who} has {counted(count, 'patient')}, too few for {folds} folds, which need {needed}.\n"
+        f"Add patients{fewer}{', or leave the class out with data.classes' * bool(cohort.classes)}.{left_out}"
     )
 
 

@@ -11,7 +11,11 @@ from eyefold.runs.files import damaged
 from eyefold.runs.models import SPECIFICATION, read_fields
 
 # Imported only when met, so that a table model opens without torch.
-SCORERS = {
+KINDS = {
+    "clusters": "eyefold.engine.clusters:Clusters",
+    "map": "eyefold.engine.cluster_map:ClusterMap",
+    "regressor": "eyefold.engine.regressor:Regressor",
+    "arm_choice": "eyefold.engine.arm_choice:ArmChoice",
     "network": "eyefold.engine.network_scorer:NetworkScorer",
     "table": "eyefold.engine.table_scorer:TableScorer",
     "pixel_sum": "eyefold.engine.baselines:PixelSumScorer",
@@ -21,8 +25,8 @@ SCORERS = {
 def load_model(folder: Path, accelerator: str = "cpu", trust: bool = False) -> Any:
     try:
         fields = read_fields(folder)
-        if fields["kind"] in SCORERS:
-            return pkgutil.resolve_name(SCORERS[fields["kind"]]).load(folder, accelerator, trust)
+        if fields["kind"] in KINDS:
+            return pkgutil.resolve_name(KINDS[fields["kind"]]).load(folder, accelerator, trust)
         if fields["kind"] != "classifier":
             raise EyefoldError(
                 f'{folder} holds a model of the unknown kind "{fields["kind"]}".\nUpgrade eyefold to open it.'

@@ -95,7 +95,22 @@ class Encoder:
         keep[areas.max(axis=0).argmax()] |= not keep.any()
         return replace(self, terms=tuple(term for term, kept in zip(self.terms, keep, strict=True) if kept))
 
-    def flags(self, columns: Columns) -> list[pd.Series]:
+    def unscaled(self) -> "Encoder":
+        return replace(self, terms=tuple(replace(term, mean=0.0, sd=1.0) for term in self.terms))
+
+    def eye_flags(self, cohort: Cohort) -> pd.Series:
+        """For each eye, what is missing or unlike the values trained on."""
+        by_row = pd.concat(self._flags(feature_columns(cohort)))
+        messages = pd.DataFrame({"eye": cohort.eyes[by_row.index], "text": by_row.to_numpy()}).drop_duplicates()
+        joined = messages.groupby("eye")["text"].agg("; ".join)
+        return joined.reindex(range(len(cohort.first_of_eye)), fill_value="").astype("str").reset_index(drop=True)
+
+    def limits(self, name: str) -> tuple[float, float]:
+        """Beyond these, a value is far outside the training range."""
+        low, high = self.ranges[name]
+        return low - FAR_OUTSIDE * (high - low), high + FAR_OUTSIDE * (high - low)
+
+    def _flags(self, columns: Columns) -> list[pd.Series]:
         """For each used column, a message by row wherever a value is missing or unlike those trained on."""
         found = []
         for name in self.columns:
@@ -106,7 +121,7 @@ class Encoder:
                 found.append(f'{name} is "' + unseen + '", which training never saw')
             elif name in self.ranges:
                 low, high = self.ranges[name]
-                far = cells[(cells < low - FAR_OUTSIDE * (high - low)) | (cells > high + FAR_OUTSIDE * (high - low))]
+                far = cells[cells.notna() & ~cells.between(*self.limits(name))]
                 found.append(
                     f"{name} is " + far.map("{:g}".format).astype("str") + f", far outside {low:g} to {high:g}"
                 )

@@ -105,7 +105,7 @@ class Trees:
             )
             for t in trees
         ]
-        return cls._joined(parts, np.zeros(forest.n_classes_), votes=True)
+        return cls.joined(parts, np.zeros(forest.n_classes_), votes=True)
 
     @classmethod
     def from_boosting(cls, boosting: Any) -> "Trees":
@@ -120,10 +120,20 @@ class Trees:
                 )
                 parts.append((nodes["feature_idx"], nodes["num_threshold"], left, right, nodes["count"], values))
         offset = boosting._baseline_prediction.ravel()
-        return cls._joined(parts, np.pad(offset, (classes - len(offset), 0)), votes=False)
+        return cls.joined(parts, np.pad(offset, (classes - len(offset), 0)), votes=False)
 
     @classmethod
-    def _joined(cls, parts: Sequence[tuple[np.ndarray, ...]], offset: np.ndarray, votes: bool) -> "Trees":
+    def from_regressors(cls, boosters: Sequence[Any]) -> "Trees":
+        """From a `GradientBoostingRegressor` per output."""
+        parts = [
+            (t.feature, t.threshold, t.children_left, t.children_right, t.n_node_samples, t.value[:, 0] * step)
+            for booster, output in zip(boosters, np.eye(len(boosters)), strict=True)
+            for t, step in ((stage[0].tree_, booster.learning_rate * output) for stage in booster.estimators_)
+        ]
+        return cls.joined(parts, np.array([booster.init_.constant_.item() for booster in boosters]), votes=False)
+
+    @classmethod
+    def joined(cls, parts: Sequence[tuple[np.ndarray, ...]], offset: np.ndarray, votes: bool) -> "Trees":
         sizes = [len(part[0]) for part in parts]
         roots = np.cumsum([0, *sizes[:-1]])
         feature, threshold, left, right, rows, values = (np.concatenate(arrays) for arrays in zip(*parts, strict=True))

@@ -1,6 +1,5 @@
 """The one way from files to a `Cohort`."""
 
-import unicodedata
 from dataclasses import dataclass, replace
 from pathlib import Path
 
@@ -12,13 +11,13 @@ from eyefold.core.errors import EyefoldError, counted, listing
 from eyefold.readers.cells import plain_ids, squash
 from eyefold.readers.criteria import meets, split_criteria
 from eyefold.readers.doubts import doubtful_values
-from eyefold.readers.features import choose_features, model_columns, row_digests, typed_columns
-from eyefold.readers.folders import SYNTHETIC_MARK, list_folder
+from eyefold.readers.features import choose_features, choose_targets, model_columns, row_digests, typed_columns
+from eyefold.readers.folders import SYNTHETIC_MARK, list_folder, masks_of_segment, on_disk
 from eyefold.readers.joins import join_clinic_table
-from eyefold.readers.labels import as_classes, choose_classes, other_spelling
+from eyefold.readers.labels import as_classes, choose_arms, choose_classes, other_spelling
 from eyefold.readers.pixels import IMAGE_SUFFIXES
 from eyefold.readers.roles import find_roles, guess_patients, identities, number_repeats, record_names
-from eyefold.readers.settings import DataSettings
+from eyefold.readers.settings import DIAGNOSES, DataSettings, Needs
 from eyefold.readers.stacks import Canvas, read_stack
 from eyefold.readers.tables import Table, read_table
 
@@ -31,25 +30,33 @@ class ModelInput:
     canvas: Canvas | None
     features: dict[str, bool]  # name → whether it is a number
     roles: dict[str, str]  # the columns that its training table used
+    targets: tuple[str, ...] = ()
 
 
 def input_of(cohort: Cohort) -> ModelInput:
     images = cohort.images
-    canvas = None if images is None else Canvas(images.kind, images.height, images.width, images.um_per_pixel)
+    canvas = None
+    if images is not None:
+        canvas = Canvas(images.kind, images.height, images.width, images.um_per_pixel, images.scan_pixels_per_pixel)
     features = {name: bool(cohort.columns[name].dtype == float) for name in cohort.features}
-    return ModelInput(cohort.classes, canvas, features, cohort.provenance.roles)
+    return ModelInput(cohort.classes, canvas, features, cohort.provenance.roles, cohort.targets)
 
 
-def read_cohort(settings: DataSettings, expected: ModelInput | None = None, *, labelled: bool = True) -> Cohort:
+def read_cohort(
+    settings: DataSettings, expected: ModelInput | None = None, *, labelled: bool = True, needs: Needs = DIAGNOSES
+) -> Cohort:
     """Read data to learn from or, given what a model expects, to score.
 
     Unless `labelled`, labels are passed on where known and no row is left out because of its label.
     """
-    path = _existing(settings.path, "data.path")
+    path = masks_of_segment(existing(settings.path, "data.path"))
+    _require_fitting_keys(path, settings, needs)
     table, roles, unjoined = _open(path, settings, expected, labelled)
-    if labelled and "label" not in roles:
-        raise _no_label(table)
-    rows = identities(table, roles)
+    roles = {role: name for role, name in roles.items() if needs.images or role != "image"}
+    source = {"arms": "arm", "none": None}.get(needs.classes, "label")
+    if labelled and needs.classes in ("diagnoses", "arms") and source not in roles:
+        raise _no_label(table, source)
+    rows = identities(table, roles).assign(label=table.text(roles[source]).fillna("") if source in roles else "")
     known = "patient" in roles
     if not known and "image" in roles and labelled:
         raise EyefoldError(
@@ -71,7 +78,10 @@ def read_cohort(settings: DataSettings, expected: ModelInput | None = None, *, l
     for criterion in split_criteria(settings.where):
         cohort = cohort.without(~meets(_remaining(table, cohort), criterion).to_numpy(), f"not meeting {criterion}")
         _require_rows(cohort, table)
-    cohort = _with_classes(cohort, table, expected, labelled=labelled)
+    if needs.classes == "arms":
+        cohort = _with_arms(cohort, table, expected, labelled=labelled)
+    elif needs.classes == "diagnoses" or (source in roles and (cohort.rows["label"] != "").any()):
+        cohort = _with_classes(cohort, table, expected, labelled=labelled, optional=needs.classes == "optional")
     _require_rows(cohort, table)
     table = _remaining(table, cohort)
     for role in ("patient", "image"):
@@ -79,19 +89,29 @@ def read_cohort(settings: DataSettings, expected: ModelInput | None = None, *, l
             raise EyefoldError(
                 f"{table.at(blank.idxmax())}: {roles[role]} is empty.\nFill in the {role}, or remove the row."
             )
-    cohort = _with_columns(cohort, table, expected)
+    cohort = _with_columns(cohort, table, expected, needs, labelled=labelled)
     if "image" in roles and (expected is None or expected.canvas):
         cohort = _with_images(cohort, table, path if path.is_dir() else path.parent, expected)
     return _without_copies(cohort) if labelled else cohort
 
 
-def _existing(name: str | None, key: str) -> Path:
+def existing(name: str | None, key: str) -> Path:
     if not name:
         raise EyefoldError(f"{key} is not set.\nGive a folder of images or a table, as in {key}=data/masks.")
     path = Path(name).expanduser()
     if not path.exists():
         raise EyefoldError(f"{path} ({key}) does not exist.\nCheck the path; it is taken from {Path.cwd()}.")
     return path
+
+
+def _require_fitting_keys(path: Path, settings: DataSettings, needs: Needs) -> None:
+    useless = ["targets"] * (needs.targets == "none") + ["arm", "before", "better"] * (needs.classes != "arms")
+    if given := [key for key in useless + ["table"] * (not needs.images) if getattr(settings, key)]:
+        raise EyefoldError(
+            f"This study has no use for data.{given[0]}.\nLeave it out, or choose the study with experiment=."
+        )
+    if not needs.images and (path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES):
+        raise EyefoldError(f"{path} is not a table, which this study needs.\nGive a CSV, Excel or Parquet file.")
 
 
 def _open(
@@ -109,7 +129,7 @@ def _open(
         table = replace(table, settings=replace(table.settings, **inherited))  # type: ignore[arg-type]
         return table, find_roles(table)
 
-    clinic = with_roles(read_table(_existing(settings.table, "data.table"), settings)) if settings.table else None
+    clinic = with_roles(read_table(existing(settings.table, "data.table"), settings)) if settings.table else None
     is_images = path.is_dir() or path.suffix.lower() in IMAGE_SUFFIXES
     if expected and not expected.canvas and is_images:
         raise EyefoldError(
@@ -144,11 +164,11 @@ def _remaining(table: Table, cohort: Cohort) -> Table:
     return replace(table, cells=table.cells.iloc[cohort.columns["place"].to_numpy()])
 
 
-def _no_label(table: Table) -> EyefoldError:
+def _no_label(table: Table, role: str | None) -> EyefoldError:
     likely = [name for name, cells in table.cells.head(2000).items() if 2 <= cells.nunique() <= 4]
     return EyefoldError(
-        f"{table.place}: nothing says which column is the diagnosis.\n"
-        f"Name it with data.label=. Columns with few values: {listing(likely, 12) or 'none'}."
+        f"{table.place}: nothing says which column is the {'treatment' if role == 'arm' else 'diagnosis'}.\n"
+        f"Name it with data.{role}=. Columns with few values: {listing(likely, 12) or 'none'}."
     )
 
 
@@ -158,14 +178,28 @@ def _require_rows(cohort: Cohort, table: Table) -> None:
         raise EyefoldError(f"{table.place}: no row is left ({reasons}).\nCheck the labels, patient ids and criteria.")
 
 
-def _with_classes(cohort: Cohort, table: Table, expected: ModelInput | None, *, labelled: bool) -> Cohort:
+def _with_arms(cohort: Cohort, table: Table, expected: ModelInput | None, *, labelled: bool) -> Cohort:
+    place = f"{table.place}, column {cohort.provenance.roles.get('arm')}"
+    arms = expected.classes if expected else choose_arms(cohort.rows["label"], table.settings, place)
+    cohort = replace(cohort, classes=arms, rows=cohort.rows.assign(label=as_classes(cohort.rows["label"], arms)))
+    if not labelled:
+        return cohort
+    if (torn := cohort.rows.groupby(EYE_KEYS)["label"].transform("nunique") > 1).any():
+        raise EyefoldError(f"{place}: {cohort.rows['item'][torn].iloc[0]} is in two arms.\nGive each eye one arm.")
+    return cohort.without(cohort.labels < 0, f"in neither arm ({listing(arms)})")
+
+
+def _with_classes(
+    cohort: Cohort, table: Table, expected: ModelInput | None, *, labelled: bool, optional: bool
+) -> Cohort:
     column = cohort.provenance.roles.get("label", "")
     place = f"{table.place}, column {column}" if column not in ("", "label") else table.place
-    classes = expected.classes if expected else choose_classes(cohort.rows["label"], table.settings, place, column)
+    known = expected.classes if expected else ()
+    if not known and not labelled:
+        return cohort
+    classes = known or choose_classes(cohort.rows["label"], table.settings, place, column, any_number=optional)
     theirs = (
-        other_spelling(cohort.rows["label"], classes, table.settings, place, column)
-        if expected and labelled
-        else classes
+        other_spelling(cohort.rows["label"], classes, table.settings, place, column) if known and labelled else classes
     )
     labels = as_classes(cohort.rows["label"], theirs).replace(dict(zip(theirs, classes, strict=True)))
     cohort = replace(cohort, classes=classes, rows=cohort.rows.assign(label=labels))
@@ -175,6 +209,12 @@ def _with_classes(cohort: Cohort, table: Table, expected: ModelInput | None, *, 
         )
     if not labelled:
         return cohort
+    if optional:
+        named = cohort.rows.assign(label=labels.where(cohort.labels >= 0)).groupby(EYE_KEYS)["label"]
+        torn = named.transform("nunique") > 1
+        cohort = replace(cohort, rows=cohort.rows.assign(label=named.transform("first").mask(torn).fillna("")))
+        note = f"{counted(int(torn.sum()), 'row')} giving one eye and visit two diagnoses are clustered but not scored."
+        return cohort.noting(*[note] * bool(torn.any()))
     cohort = cohort.without((cohort.rows["label"] == "").to_numpy(), "with no diagnosis")
     torn = cohort.rows.groupby(EYE_KEYS)["label"].transform("nunique").to_numpy() > 1
     if len(cohort) and torn.mean() > 0.5:
@@ -189,37 +229,39 @@ def _with_classes(cohort: Cohort, table: Table, expected: ModelInput | None, *, 
     return cohort.without(cohort.labels < 0, f"in another class ({listing(others)})")
 
 
-def _with_columns(cohort: Cohort, table: Table, expected: ModelInput | None) -> Cohort:
+def _with_columns(cohort: Cohort, table: Table, expected: ModelInput | None, needs: Needs, *, labelled: bool) -> Cohort:
     roles = cohort.provenance.roles
     notes: list[str] = []
     if expected:
-        found = model_columns(table, expected.features)
+        targets = [name for name in expected.targets if table.find(name) or (labelled and needs.targets == "required")]
+        before = [expected.roles["before"]] if labelled and "before" in expected.roles else []
+        found = model_columns(table, [*expected.features, *targets, *before])
         table = replace(table, cells=table.cells.rename(columns={column: name for name, column in found.items()}))
         roles = {
             role: next((name for name in found if found[name] == column), column) for role, column in roles.items()
         }
-        features = list(found)
+        features = list(expected.features)
     else:
-        features, notes = choose_features(table, roles, unasked="image" not in roles or bool(table.settings.table))
-    numeric = {roles[role]: role in ("age", "md") for role in roles if role != "sex"} | (
-        expected.features if expected else {}
-    )
-    columns = typed_columns(table, [*features, roles.get("md", "")], numeric).reset_index(drop=True)
+        targets, unasked = choose_targets(table, needs), "image" not in roles or bool(table.settings.table)
+        features, notes = choose_features(table, roles, targets, needs, unasked=unasked)
+        notes += [f"{counted(len(targets), 'target')}: {listing(targets, 60)}."] * bool(targets)
+    numeric = {roles[role]: role in ("age", "md", "before") for role in roles if role != "sex"}
+    numeric |= dict.fromkeys(targets, True) | (expected.features if expected else {})
+    strict = [*features, *targets, roles.get("md", ""), roles.get("before", "")]
+    columns = typed_columns(table, strict, numeric).reset_index(drop=True)
     once = ~table.cells.index.duplicated()  # a clinic row joined to several scans is one row
-    notes += doubtful_values(columns.loc[once, features], pd.Series(table.cells.index[once], dtype="str"))
+    notes += doubtful_values(columns.loc[once, features + targets], pd.Series(table.cells.index[once], dtype="str"))
     rows = cohort.rows.assign(digest=row_digests(columns[features]) if features and "image" not in roles else "")
     provenance = replace(cohort.provenance, roles=roles).noting(*notes)
-    return replace(cohort, rows=rows, columns=columns, features=tuple(features), provenance=provenance)
+    return replace(
+        cohort, rows=rows, columns=columns, features=tuple(features), provenance=provenance, targets=tuple(targets)
+    )
 
 
 def _with_images(cohort: Cohort, table: Table, folder: Path, expected: ModelInput | None) -> Cohort:
-    paths = [folder / item for item in cohort.rows["item"]]
+    paths = [on_disk(folder / item) for item in cohort.rows["item"]]
     for index, path in enumerate(paths):
-        # macOS and Windows spell an accent differently in file names and in spreadsheets.
-        spellings = (Path(unicodedata.normalize(form, str(path))) for form in ("NFC", "NFD"))
-        if not path.is_file() and (found := next(filter(Path.is_file, spellings), None)):
-            paths[index] = found
-        elif not path.is_file():
+        if not path.is_file():
             raise EyefoldError(
                 f"{table.at(table.cells.index[index])}: {path} does not exist.\n"
                 "Correct the path, which is taken from the manifest's folder, or remove the row."

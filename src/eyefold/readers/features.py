@@ -7,10 +7,11 @@ import pandas as pd
 
 from eyefold.core.errors import EyefoldError, counted, listing, suggestion
 from eyefold.readers.cells import DATE
+from eyefold.readers.settings import Needs
 from eyefold.readers.tables import Table
 
 MAX_CATEGORIES = 20
-NEVER_FEATURES = ("patient", "eye", "visit", "image", "label", "split", "row")
+NEVER_FEATURES = ("patient", "eye", "visit", "image", "label", "split", "row", "arm")
 _ID_WORDS = {
     "id",
     "mrn",
@@ -30,10 +31,29 @@ _DATE_WORDS = {"date", "dob", "birth", "birthdate", "birthday", "timestamp", "da
 _TEXT_WORDS = {"note", "notes", "comment", "comments", "remark", "remarks"}
 
 
-def choose_features(table: Table, roles: dict[str, str], *, unasked: bool) -> tuple[list[str], list[str]]:
+def choose_targets(table: Table, needs: Needs) -> list[str]:
+    if table.settings.targets:
+        return table.matching(table.settings.targets, "data.targets")
+    if needs.targets == "required":
+        raise EyefoldError(
+            f"{table.place}: nothing says what to predict.\n"
+            f"Name the columns, as in data.targets=[NAME]. It has: {listing(table.cells.columns, 40)}."
+        )
+    usual = [name for name in table.cells.columns if needs.usual_targets and re.search(needs.usual_targets, name)]
+    return list(filter(table.is_numeric, usual))
+
+
+def choose_features(
+    table: Table, roles: dict[str, str], targets: list[str], needs: Needs, *, unasked: bool
+) -> tuple[list[str], list[str]]:
     """The feature columns and notes on the choice. Without `data.features`, every measurement if `unasked`."""
     settings, notes = table.settings, []
-    reserved = {roles[role] for role in NEVER_FEATURES if role in roles}
+    reserved = {roles[role] for role in NEVER_FEATURES if role in roles} | set(targets)
+    if needs.features == "listed" and not settings.features:
+        raise EyefoldError(
+            f"{table.place}: data.features is not set, and a column that holds the answer in another form, or was "
+            "measured after treatment, would leak it.\nList the features, as in data.features=[Age,RNFL*]."
+        )
     excluded = table.matching(settings.exclude, "data.exclude")
     if excluded:
         notes.append(f"data.exclude matches: {listing(excluded, 60)}.")
@@ -43,24 +63,44 @@ def choose_features(table: Table, roles: dict[str, str], *, unasked: bool) -> tu
     by_name = {table.find(name) for name in settings.features if "*" not in name and "?" not in name}
     if clash := sorted(reserved & by_name):
         raise EyefoldError(
-            f'{table.place}: "{clash[0]}" says who a row is or what it has, so it cannot be a feature.\n'
-            "Take it out of data.features."
+            f'{table.place}: "{clash[0]}" says who a row is, what it has or what to predict, '
+            "so it cannot be a feature.\nTake it out of data.features."
         )
-    features, left_out = [], []
+    features = []
+    left_out: dict[str, list[str]] = {}
     for name in candidates:
         if name in reserved or name in excluded:
             continue
-        if name not in by_name and (reason := _no_measurement(table, name)):
-            left_out.append(f"{name} ({reason})")
+        if needs.features == "measurements" and name in by_name and not table.is_numeric(name):
+            raise EyefoldError(
+                f'{table.place}: "{name}" is not a number, and this study clusters numbers.\n'
+                "Take it out of data.features."
+            )
+        if name not in by_name and (reason := _no_measurement(table, name) or _unwanted(table, name, roles, needs)):
+            left_out.setdefault(reason, []).append(name)
         else:
             features.append(name)
     if left_out:
-        notes.append(f"Not used as features: {listing(left_out, 60)}.")
+        reasons = (f"{listing(names, 30)} ({reason})" for reason, names in left_out.items())
+        notes.append(f"Not used as features: {'; '.join(reasons)}.")
     if not features:
         raise EyefoldError(
             f"{table.place} has no column to use as a feature. {' '.join(notes)}\nList them with data.features."
         )
     return features, [*notes, f"{counted(len(features), 'feature')}: {listing(features, 60)}."]
+
+
+def _unwanted(table: Table, name: str, roles: dict[str, str], needs: Needs) -> str | None:
+    if needs.verdicts and re.search(needs.verdicts, name):
+        return "the device's verdict"
+    if needs.features != "measurements":
+        return None
+    if name in (roles.get("age"), roles.get("md"), roles.get("sex")):
+        return "a feature only if named"
+    if not table.is_numeric(name):
+        return "not a number"
+    # An unnamed 0/1 diagnosis would otherwise be clustered on.
+    return "two values" if table.numbers(name, strict=False).nunique() <= 2 else None
 
 
 def _no_measurement(table: Table, name: str) -> str | None:
@@ -102,7 +142,7 @@ def typed_columns(table: Table, strict: list[str], numeric: dict[str, bool]) -> 
     return pd.DataFrame(columns, index=table.cells.index)
 
 
-def model_columns(table: Table, features: dict[str, bool]) -> dict[str, str]:
+def model_columns(table: Table, features: list[str]) -> dict[str, str]:
     """The table's name for each feature that a trained model needs."""
     found = {name: table.find(name) for name in features}
     if missing := [name for name, column in found.items() if column is None]:

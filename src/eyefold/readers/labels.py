@@ -25,11 +25,30 @@ def as_classes(labels: pd.Series, classes: tuple[str, ...]) -> pd.Series:
     return labels.map({value: spelling.get(label_key(value), value) for value in labels.unique()}).astype("str")
 
 
-def choose_classes(labels: pd.Series, settings: DataSettings, place: str, column: str = "") -> tuple[str, ...]:
-    """The classes to learn; with two, the disease comes last."""
+def _spellings(labels: pd.Series) -> dict[str, str]:
     present: dict[str, str] = {}
     for value in labels[labels != ""].value_counts().index:
         present.setdefault(label_key(value), label_key(value) if label_key(value).isdecimal() else value)
+    return present
+
+
+def choose_arms(labels: pd.Series, settings: DataSettings, place: str) -> tuple[str, ...]:
+    """Two arms, in the order of `data.classes` or else of their names, which decides only a difference's sign."""
+    present = _spellings(labels)
+    keys = list(dict.fromkeys(map(label_key, settings.classes))) or sorted(present)
+    if len(keys) != 2 or not set(keys) <= set(present):
+        raise EyefoldError(
+            f"{place} holds {listing(present.values()) or 'nothing'}, but the study compares two arms.\n"
+            "Name two of them, as in data.classes=[A,B]; the rest are left out."
+        )
+    return tuple(present[key] for key in keys)
+
+
+def choose_classes(
+    labels: pd.Series, settings: DataSettings, place: str, column: str = "", *, any_number: bool = False
+) -> tuple[str, ...]:
+    """The classes to learn; with two, the disease comes last. Unless `any_number`, more than two must be listed."""
+    present = _spellings(labels)
     counts = listing(f"{value} ({count:,})" for value, count in labels[labels != ""].value_counts().items())
 
     def named(name: str, key: str, among: dict[str, str]) -> str:
@@ -42,7 +61,7 @@ def choose_classes(labels: pd.Series, settings: DataSettings, place: str, column
     classes = list(dict.fromkeys(named(name, "data.classes", present) for name in settings.classes or sorted(present)))
     if len(classes) < 2:
         raise EyefoldError(f"{place} gives fewer than two classes: {counts or 'none'}.\nA diagnosis needs two or more.")
-    if len(classes) > 2 and not settings.classes:
+    if len(classes) > (10 if any_number else 2) and not settings.classes:
         raise EyefoldError(
             f"{place} has {len(classes):,} classes: {counts}.\n"
             f"List those to learn, as in data.classes=[{','.join(list(present.values())[:2])}]; the rest are left out."

@@ -39,7 +39,7 @@ def find_roles(table: Table) -> dict[str, str]:
     """Role → column, as the settings name them or else by their plain names."""
     given = {
         role: table.column(name, f"data.{role}")
-        for role in ("patient", "eye", "visit", "image", "label", "age", "md", "split")
+        for role in ("patient", "eye", "visit", "image", "label", "age", "md", "split", "arm", "before")
         if (name := getattr(table.settings, role))
     }
     roles = dict(given)

@@ -7,6 +7,23 @@ from annotated_types import Gt
 
 
 @dataclass(frozen=True)
+class Needs:
+    """What a study asks of its data."""
+
+    # What the cohort's classes are. Optional ones are never fitted on, so they decide no row's place or fold.
+    classes: Literal["diagnoses", "optional", "arms", "none"] = "diagnoses"
+    # Without data.features: any column; numbers except age and MD; or an error.
+    features: Literal["any", "measurements", "listed"] = "any"
+    targets: Literal["none", "optional", "required"] = "none"
+    usual_targets: str = ""  # a pattern for the names of targets that are found unasked
+    verdicts: str = ""  # a pattern for columns that hold a device's verdict, and are features only if named
+    images: bool = True
+
+
+DIAGNOSES = Needs()
+
+
+@dataclass(frozen=True)
 class DataSettings:
     path: str | None = None
     table: str | None = None
@@ -20,6 +37,10 @@ class DataSettings:
     age: str | None = None
     md: str | None = None
     split: str | None = None
+    arm: str | None = None
+    before: str | None = None
+    better: Literal["higher", "lower"] | None = None
+    targets: tuple[str, ...] = ()
     label: str | None = None
     positive: str | None = None
     classes: tuple[str, ...] = ()

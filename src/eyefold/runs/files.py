@@ -110,6 +110,7 @@ def read_table(path: Path, text_columns: list[str]) -> pd.DataFrame:
     """Read back what `write_table` wrote."""
     try:
         table = pd.read_csv(path, dtype="str", keep_default_na=False, encoding="utf-8-sig")
+        table.columns = table.columns.str.replace(f"^'(?={_FORMULA})", "", regex=True)
         for name in table.columns:
             if name in text_columns:
                 table[name] = table[name].mask(table[name].str.match("'" + _FORMULA), table[name].str[1:])

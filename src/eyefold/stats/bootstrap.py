@@ -84,6 +84,20 @@ def resamples(patients: int, count: int) -> Iterator[np.ndarray]:
         yield np.bincount(drawn.ravel(), minlength=drawn.size).reshape(drawn.shape).astype(np.float64)
 
 
+def patient_totals(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """The sums of (rows, columns) values on the cohort and on each resample: (1 + resamples, columns)."""
+    patients = np.unique(patients, return_inverse=True)[1]
+    sums = np.zeros((patients.max() + 1, values.shape[1]))
+    np.add.at(sums, patients, values)
+    return np.concatenate([weights @ sums for weights in resamples(len(sums), resample_count(len(sums)))])
+
+
+def mean_draws(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
+    """Like `patient_totals`, for the means."""
+    totals = patient_totals(np.column_stack([np.ones(len(values)), values]), patients)
+    return totals[:, 1:] / totals[:, :1]
+
+
 def metric_draws(outcomes: Outcomes, *, resample: bool = True) -> dict[tuple[str, str], Draws]:
     """(target, metric) → draws. With repeats, each draw is the mean over repeats on one resample."""
     patients = int(outcomes.patients.max()) + 1

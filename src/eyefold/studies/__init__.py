@@ -8,7 +8,13 @@ from eyefold.core.errors import EyefoldError, suggestion
 if TYPE_CHECKING:
     from eyefold.studies.protocol import Study
 
-STUDIES = {"diagnosis": "eyefold.studies.diagnosis.study:Diagnosis"}
+STUDIES = {
+    "diagnosis": "eyefold.studies.diagnosis.study:Diagnosis",
+    "clustering": "eyefold.studies.clustering.study:Clustering",
+    "staging": "eyefold.studies.staging.study:Staging",
+    "regression": "eyefold.studies.regression.study:Regression",
+    "treatment": "eyefold.studies.treatment.study:Treatment",
+}
 
 
 def study_type(name: str) -> "type[Study]":

@@ -60,6 +60,8 @@ def cohort_section(cohort: Cohort) -> Section:
 
 
 def class_titles(cohort: Cohort) -> list[str]:
+    if arm := cohort.provenance.roles.get("arm"):
+        return [f"{arm} = {name}" if name.isdecimal() or len(name) < 2 else name for name in cohort.classes]
     return titles_of(cohort.classes, cohort.provenance.roles.get("label", "label"))
 
 

@@ -9,6 +9,7 @@ from eyefold.core.errors import counted
 from eyefold.core.findings import Estimates, Figure, Findings, Section, Table
 from eyefold.studies.wording import with_interval
 
+TITLES = {"auc": "AUC per eye", "r2": "mean R²", "ari": "adjusted Rand index"}
 OPTIMISM = (
     "The winner's score is optimistic: it was picked as the best of several on the same patients. For an honest "
     "figure, "
@@ -23,7 +24,7 @@ def leaderboard(
     metric = next((summary["ranked_by"] for summary in summaries.values()), "score")
     rows = []
     for name, point in points.items():
-        score = summaries[name]["performance"][metric] if name in summaries else dict.fromkeys(("value", "low", "high"))
+        score = summaries.get(name, {}).get("performance", {}).get(metric) or dict.fromkeys(("value", "low", "high"))
         rows.append(
             {
                 "run": name,
@@ -39,7 +40,7 @@ def leaderboard(
         .astype(dict.fromkeys((metric, "low", "high"), float))
         .sort_values(metric, ascending=False, kind="stable", ignore_index=True)
     )
-    ranked, title = table[table["error"] == ""], f"{metric.upper()} per eye"
+    ranked, title = table[table["error"] == ""], TITLES.get(metric, metric)
     cells = [
         with_interval(*row, digits=3) if np.isfinite(row[0]) else "failed"
         for row in table[[metric, "low", "high"]].to_numpy()
@@ -58,9 +59,7 @@ def leaderboard(
                 1,
             )
         )
-        headline = (
-            f"The best of {counted(len(ranked), 'run')} was {ranked['run'].iloc[0]}, with an {title} of {cells[0]}."
-        )
+        headline = f"The best of {counted(len(ranked), 'run')} was {ranked['run'].iloc[0]}, with {title} {cells[0]}."
     synthetic = any(summary["synthetic"] for summary in summaries.values())
     return table, Findings(
         "Leaderboard", headline, [OPTIMISM] * (len(ranked) > 1), [Section("Runs", blocks)], synthetic

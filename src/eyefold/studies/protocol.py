@@ -3,7 +3,7 @@
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Annotated, Any, Literal, Protocol
+from typing import Annotated, Any, ClassVar, Literal, Protocol
 
 import numpy as np
 import pandas as pd
@@ -13,8 +13,11 @@ from eyefold.core.cohort import Cohort
 from eyefold.core.findings import Findings
 from eyefold.core.protocols import Fitted, Method, Predictions
 from eyefold.core.splits import Split
+from eyefold.readers.settings import Needs
 
 MAIN = "model"
+OUT_OF_FOLD = "out_of_fold"
+RECORD = ["method", "level", "split", "target", "metric", "value", "low", "high"]  # of metrics.json
 RESERVED = "reserved for a later test"  # the reason under which those rows are left out
 BY_PATIENT = "by_patient"  # the main method on folds by patient, when `cv=by_image` makes MAIN leak
 
@@ -53,6 +56,7 @@ class Trained:
     splits: Sequence[Split]
     models: Sequence[Any]
     curves: Sequence[pd.DataFrame] = ()
+    refitted: Any = None  # on all the rows, if that model is kept
 
 
 @dataclass(frozen=True)
@@ -68,6 +72,11 @@ class Evidence:
     seed: int
     folder: Path
 
+    def held_out(self, name: str) -> "HeldOut":
+        """A candidate's models of the first repeat."""
+        folds = zip(self.trained[name].splits, self.trained[name].models, strict=True)
+        return HeldOut(self.cohort, [(split.test, model) for split, model in folds if split.repeat == 1])
+
 
 @dataclass(frozen=True)
 class Opened:
@@ -78,6 +87,7 @@ class Opened:
     predictions: Predictions
     # The training data, and for each of its rows the fold model that held it out; None if the data is not at hand.
     held_out: Callable[[], "HeldOut | None"] = field(default=lambda: None)
+    final: Callable[[], Any] = field(default=lambda: None)
 
 
 @dataclass(frozen=True)
@@ -94,11 +104,27 @@ class ExplainSettings:
     target: str | None
 
 
+@dataclass(frozen=True)
+class Synthetic:
+    table: Callable[[int], pd.DataFrame]  # from a seed
+    keys: dict[str, Any]  # the `data.*` keys that read it
+
+
 class Study(Protocol):
     """An instance holds one run's settings. What works on finished runs is static, and needs no config."""
 
+    needs: ClassVar[Needs]
+
     def __init__(self, config: dict[str, Any]) -> None:
         """Check the study's own keys, without importing torch."""
+
+    @staticmethod
+    def synthetic() -> Synthetic | None:
+        """The cohort that it runs on when given no data."""
+
+    @staticmethod
+    def included(cohort: Cohort) -> Cohort:
+        """Less the rows that it cannot learn from or score."""
 
     def candidates(self, cohort: Cohort, start: Any | None) -> list[Candidate]:
         """The methods to cross-validate; `start` is the final model of `init=`. Raises if they cannot train here."""
@@ -134,6 +160,3 @@ class Study(Protocol):
 
     @staticmethod
     def compare(runs: Sequence[Opened]) -> Findings: ...
-
-    @staticmethod
-    def describe(cohort: Cohort, config: dict[str, Any]) -> Findings: ...

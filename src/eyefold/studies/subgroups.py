@@ -1,4 +1,6 @@
-"""The groups that `report.by` names."""
+"""The groups that `report.by` names, and the stages of field loss."""
+
+import math
 
 import pandas as pd
 
@@ -7,6 +9,19 @@ from eyefold.core.errors import EyefoldError, suggestion
 from eyefold.readers.cells import squash
 
 MOST_GROUPS = 20
+MILLS_STAGES = {  # by their upper limits of mean deviation
+    "Severe (below −20 dB)": -20,
+    "Advanced (−12.01 to −20)": -12,
+    "Moderate (−6.01 to −12)": -6,
+    "Early (−0.01 to −6)": 0,
+    "No loss (0 dB or above)": math.inf,
+}
+
+
+def field_stages(md_db: pd.Series) -> pd.Series:
+    """A category ordered from no loss to severe, then unknown."""
+    stages = pd.cut(md_db, [-math.inf, *MILLS_STAGES.values()], right=False, labels=list(MILLS_STAGES))
+    return stages.cat.set_categories([*reversed(MILLS_STAGES), "Unknown"]).fillna("Unknown")
 
 
 def subgroups(cohort: Cohort, name: str) -> pd.Series:

@@ -10,7 +10,7 @@ from eyefold.core.findings import Estimates, Figure, Plot, Section, Series, Tabl
 from eyefold.engine.tuning import TRIALS, Search, as_study, best_trial, read_trials
 
 
-def tuning_section(search: Search, folds: Path) -> Section:
+def tuning_section(search: Search, folds: Path, score: str = "AUC") -> Section:
     names = sorted(path.parent.name for path in folds.glob(f"*/{TRIALS}"))
     searches = {name: read_trials(folds, name) for name in names}
     rows = [
@@ -18,7 +18,7 @@ def tuning_section(search: Search, folds: Path) -> Section:
             "training_set": name,
             "trial": number,
             "state": trial["state"],
-            "inner_auc": np.mean(trial["scores"] or np.nan),
+            "inner_score": np.mean(trial["scores"] or np.nan),
             **trial["params"],
         }
         for name, trials in searches.items()
@@ -27,13 +27,13 @@ def tuning_section(search: Search, folds: Path) -> Section:
     history, lines = pd.DataFrame(rows), []
     for colour, (name, own) in enumerate(history.groupby("training_set")):
         complete = own[own["state"] == "complete"]
-        lines.append(Series(complete["trial"].to_numpy(), complete["inner_auc"].to_numpy(), "", colour, "points"))
-        best = own["inner_auc"].where(own["state"] == "complete").ffill().cummax()
+        lines.append(Series(complete["trial"].to_numpy(), complete["inner_score"].to_numpy(), "", colour, "points"))
+        best = own["inner_score"].where(own["state"] == "complete").ffill().cummax()
         lines.append(
             Series(own["trial"].to_numpy(), best.to_numpy(), str(name).replace("_", " ") * (len(names) <= 6), colour)
         )
-    panels: list[Plot | Estimates] = [Plot("History", "Trial", "Inner AUC", lines)]
-    if len(importance := _importance(search, list(searches.values()))):
+    panels: list[Plot | Estimates] = [Plot("History", "Trial", f"Inner {score}", lines, legend_below=True)]
+    if len(search.space) > 1 and len(importance := _importance(search, list(searches.values()))):
         panels.append(Estimates("Importance", "Relative importance", list(importance.index), importance.to_numpy()))
     chosen = pd.DataFrame([{"Training set": name, **best_trial(trials)["params"]} for name, trials in searches.items()])
     caption = (

@@ -1,6 +1,8 @@
 """How numbers are written in reports."""
 
 import math
+import re
+from collections.abc import Iterable
 
 
 def number(value: float, digits: int = 2) -> str:
@@ -17,6 +19,11 @@ def p_value(value: float) -> str:
     return "< 0.001" if value < 0.001 else number(value, 3)
 
 
+def p_text(value: float) -> str:
+    """What follows "p" in a sentence."""
+    return p_value(value) if value < 0.001 else f"= {p_value(value)}"
+
+
 def figures(value: float) -> str:
     """About three significant figures, without an exponent."""
     if not math.isfinite(value):
@@ -25,6 +32,15 @@ def figures(value: float) -> str:
     return f"{value:,.{min(digits, 6)}f}".replace("-", "−")
 
 
+def with_figures(value: float, low: float, high: float) -> str:
+    return figures(value) + f" ({figures(low)} to {figures(high)})" * math.isfinite(low)
+
+
 def capitalised(text: str) -> str:
-    """A name such as cnn5 keeps its spelling."""
-    return text if any(map(str.isdigit, text.partition(" ")[0])) else text[:1].upper() + text[1:]
+    """A name such as cnn5, t-SNE or k-means keeps its spelling."""
+    return text if re.match(r"\S*\d|\w-", text) else text[:1].upper() + text[1:]
+
+
+def sizes_text(sizes: Iterable[int]) -> str:
+    *others, last = (f"{size:,}" for size in sizes)
+    return f"{', '.join(others)} and {last}" if others else last

@@ -54,15 +54,19 @@ class Graph:
             self._constant(numpy_helper.to_array(tensor), renamed(tensor.name))
         return renamed(other.graph.output[0].name)
 
-    def save(self, path: Path, source: str, name: str, shape: list[int | str]) -> None:
-        self.graph.node.append(helper.make_node("Cast", [source], [name], to=onnx.TensorProto.FLOAT))
-        self.graph.output.append(helper.make_tensor_value_info(name, onnx.TensorProto.FLOAT, shape))
+    def save(
+        self, path: Path, source: str, name: str, shape: list[int | str], kind: int = onnx.TensorProto.FLOAT
+    ) -> None:
+        self.graph.node.append(helper.make_node("Cast", [source], [name], to=kind))
+        self.graph.output.append(helper.make_tensor_value_info(name, kind, shape))
         onnx.save(
             self.model,
             path,
             save_as_external_data=self.weight_bytes > LARGEST_INLINE_BYTES,
             location=f"{path.name}.data",
         )
+        if (weights := path.with_name(f"{path.name}.data")).exists():
+            weights.chmod(path.stat().st_mode)  # onnx makes it readable by its owner only
 
     def _name(self) -> str:
         self.count += 1

@@ -5,8 +5,7 @@ import pandas as pd
 
 from eyefold.core.cohort import Cohort
 from eyefold.core.images import Images
-from eyefold.engine.classifier import Classifier
-from eyefold.engine.table_scorer import TableScorer
+from eyefold.estimators.encoding import Encoder
 from eyefold.readers.cohorts import ModelInput
 from eyefold.readers.stacks import Canvas
 
@@ -18,20 +17,27 @@ def image_input(canvas: Canvas) -> tuple[str, tuple[int, ...]]:
     ]
 
 
-def generated_eyes(model: Classifier, expects: ModelInput, cup: str | None) -> tuple[Cohort, dict[str, np.ndarray]]:
+def generated_eyes(
+    encoder: Encoder | None, expects: ModelInput, cup: str | None
+) -> tuple[Cohort, dict[str, np.ndarray]]:
     """The same made-up eyes as a cohort and as a bundle's inputs."""
     random, canvas = np.random.default_rng(0), expects.canvas
     eye_index = np.array([0, 1, 1, 2, 2, 2]) if canvas else np.arange(300)
     eyes, inputs, images = eye_index.max() + 1, {}, None
-    for encoder in (scorer.encoder for scorer in model.members[0].scorers if isinstance(scorer, TableScorer)):
+    if encoder:
+        # The first third are complete and near the average, since a model may decline to answer for odd ones.
+        oddness = np.where(np.arange(eyes) < eyes // 3, 0.4, 1)
         for name, is_number in expects.features.items():
             values = (
-                random.uniform(*encoder.ranges.get(name, (0, 1)), eyes)
+                np.interp(random.uniform(-oddness, oddness), (-1, 1), encoder.ranges.get(name, (0, 1)))
                 if is_number
                 else random.choice([*encoder.levels.get(name, ()), ""], eyes)
             )
-            inputs[name] = np.where(random.random(eyes) < 0.1, np.nan, values) if is_number else values.astype(object)
+            inputs[name] = (
+                np.where(random.random(eyes) < oddness - 0.9, np.nan, values) if is_number else values.astype(object)
+            )
     columns = pd.DataFrame({name: values[eye_index] for name, values in inputs.items()}, index=range(len(eye_index)))
+    columns = columns.replace("", np.nan)
     if canvas:
         name, shape = image_input(canvas)
         down, across = np.linspace(0, 1, canvas.height)[:, None], np.linspace(-1, 1, canvas.width)
@@ -53,4 +59,4 @@ def generated_eyes(model: Classifier, expects: ModelInput, cup: str | None) -> t
             eye_index,
         )
     rows = pd.DataFrame({"patient": eye_index.astype(str), **dict.fromkeys(("item", "eye", "visit", "label"), "")})
-    return Cohort(rows, columns, model.classes, tuple(expects.features), images), inputs
+    return Cohort(rows, columns, expects.classes, tuple(expects.features), images), inputs

@@ -9,7 +9,7 @@ from onnx import TensorProto
 from eyefold.engine.classifier import Classifier
 from eyefold.engine.export.graph import Graph
 from eyefold.engine.export.inputs import image_input
-from eyefold.engine.export.onnx_tables import table_logits
+from eyefold.engine.export.onnx_tables import column_inputs, table_logits
 from eyefold.engine.table_scorer import TableScorer
 from eyefold.readers.cohorts import ModelInput
 
@@ -23,8 +23,7 @@ def write_onnx(model: Classifier, expects: ModelInput, cup: str | None, folder: 
         pixels = graph.op("Cast", graph.input(name, TensorProto.UINT8, ["scans", *shape]), to=TensorProto.FLOAT)
         pixels = cups(graph, pixels, cup) if expects.canvas.kind == "mask" else pixels
         graph.input("eye_index", TensorProto.INT64, ["scans"])
-    for name, is_number in expects.features.items():
-        graph.input(name, TensorProto.DOUBLE if is_number else TensorProto.STRING, ["eyes"])
+    column_inputs(graph, expects.features)
     risks = []
     for member in model.members:
         calibration = member.calibrations["eye"]

@@ -22,8 +22,8 @@ from eyefold.studies.diagnosis.performance import (
     prevalence_table,
     result_sentence,
 )
-from eyefold.studies.diagnosis.scores import RECORD, Scored, places_in
-from eyefold.studies.protocol import ReportSettings
+from eyefold.studies.diagnosis.scores import Scored, places_in
+from eyefold.studies.protocol import RECORD, ReportSettings
 from eyefold.studies.subgroups import subgroups
 from eyefold.studies.wording import with_interval
 

@@ -7,16 +7,11 @@ from eyefold.core.cohort import Cohort
 from eyefold.core.findings import Table
 from eyefold.stats.groups import compare_category, compare_measurement, is_symmetric
 from eyefold.studies.cohort_section import class_titles
+from eyefold.studies.subgroups import field_stages
 from eyefold.studies.wording import figures, p_value
 
 # A column of numbers with so few values is a code, and is counted rather than averaged.
 MOST_CODES = 4
-MILLS_STAGES = {
-    "Severe (below −20 dB)": -20,
-    "Advanced (−12.01 to −20)": -12,
-    "Moderate (−6.01 to −12)": -6,
-    "Early (−0.01 to −6)": 0,
-}
 
 
 def baseline_table(eyes: Cohort, measured: pd.DataFrame) -> Table:
@@ -69,11 +64,8 @@ def _summary(values: np.ndarray, symmetric: bool) -> str:
 
 
 def stage_table(eyes: Cohort, column: str) -> Table:
-    names = [*MILLS_STAGES, "No loss (0 dB or above)"]
-    stages = pd.cut(eyes.columns[column], [-np.inf, *MILLS_STAGES.values(), np.inf], right=False, labels=names)
-    counts = pd.crosstab(stages.astype("str").fillna("Unknown"), eyes.labels).reindex(
-        [*names[::-1], "Unknown"], fill_value=0
-    )
+    stages = field_stages(eyes.columns[column])
+    counts = pd.crosstab(stages.astype("str"), eyes.labels).reindex(list(stages.cat.categories), fill_value=0)
     data = (
         counts.set_axis(class_titles(eyes), axis=1)
         .iloc[:, int(len(eyes.classes) == 2) :]

@@ -20,9 +20,9 @@ from eyefold.studies.diagnosis.performance import (
     fold_table,
     performance_table,
 )
-from eyefold.studies.diagnosis.scores import RECORD, Scored, scored
+from eyefold.studies.diagnosis.scores import Scored, scored
 from eyefold.studies.diagnosis.table_models import has_network
-from eyefold.studies.protocol import Opened
+from eyefold.studies.protocol import RECORD, Opened
 from eyefold.studies.wording import number, p_value, with_interval
 
 BOOTSTRAP = "patient bootstrap"

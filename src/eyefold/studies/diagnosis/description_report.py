@@ -17,7 +17,7 @@ from eyefold.studies.cohort_section import class_titles, cohort_section, first_c
 from eyefold.studies.diagnosis import feature_analysis
 from eyefold.studies.diagnosis.baseline_table import baseline_table, stage_table
 from eyefold.studies.diagnosis.confounders import data_cautions
-from eyefold.studies.diagnosis.profiles import measurements
+from eyefold.studies.profiles import measurements
 from eyefold.studies.wording import capitalised, number
 
 Probability = Annotated[float, Gt(0), Lt(1)]

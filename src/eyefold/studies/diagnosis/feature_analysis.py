@@ -133,7 +133,11 @@ def correlation_figure(numbers: pd.DataFrame, ranked: list[str]) -> Figure:
     which = f" of the {kept.shape[1]} strongest features" * (kept.shape[1] < numbers.shape[1])
     data = matrix.reset_index(names="(feature)")
     return Figure(
-        "correlations", f"Rank correlations{which}, over all eyes.", [Matrix("", "", "", matrix, signed=True)], 1, data
+        "correlations",
+        f"Rank correlations{which}, over all eyes.",
+        [Matrix("", "", "", matrix, "correlations")],
+        1,
+        data,
     )
 
 

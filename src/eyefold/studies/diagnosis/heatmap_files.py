@@ -12,7 +12,7 @@ import pandas as pd
 from PIL import Image, ImageDraw
 
 from eyefold.core.cohort import EYE_KEYS
-from eyefold.report.figures import overlay
+from eyefold.report.panels import overlay
 from eyefold.runs.files import publishing, write_bytes, write_table
 from eyefold.studies.diagnosis.heatmaps import Heatmaps
 

@@ -8,7 +8,8 @@ import pandas as pd
 from eyefold.core.errors import counted
 from eyefold.core.findings import Table
 from eyefold.stats.bootstrap import ALL_CLASSES, predictive_values
-from eyefold.studies.diagnosis.scores import RECORD, Scored
+from eyefold.studies.diagnosis.scores import Scored
+from eyefold.studies.protocol import RECORD
 from eyefold.studies.wording import capitalised, number, p_value, with_interval
 
 METRIC_TITLES = {

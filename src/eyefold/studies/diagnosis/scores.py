@@ -12,8 +12,6 @@ from eyefold.core.protocols import Predictions
 from eyefold.stats.bootstrap import Draws, Outcomes, metric_draws
 from eyefold.stats.curves import calibration_slope
 
-RECORD = ["method", "level", "split", "target", "metric", "value", "low", "high"]
-
 
 @dataclass(frozen=True)
 class Scored:

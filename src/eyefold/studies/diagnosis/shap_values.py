@@ -11,6 +11,7 @@ from eyefold.core.findings import Estimates, Figure, Section, Swarm, Table
 from eyefold.engine.table_scorer import TableScorer
 from eyefold.estimators.encoding import feature_columns
 from eyefold.estimators.predictors import Layers, Trees
+from eyefold.estimators.tree_shap import tree_shap
 from eyefold.studies.cohort_section import class_titles
 from eyefold.studies.diagnosis.table_models import table_scorers
 from eyefold.studies.protocol import HeldOut
@@ -31,11 +32,7 @@ def shap_values(scorer: TableScorer, cohort: Cohort, target: int) -> pd.DataFram
     average = np.zeros((1, inputs.shape[1]))
     if isinstance(model, Trees):
         weights = np.eye(len(contrast))[target] if model.votes else contrast
-        explainer = shap.TreeExplainer({"trees": _tree_dicts(model, model.values @ weights), "input_dtype": np.float32})
-        values, total = (
-            explainer.shap_values(inputs.astype(np.float32), check_additivity=False),
-            model.sums(inputs) @ weights,
-        )
+        values, total = tree_shap(model, inputs, weights), model.sums(inputs) @ weights
     elif isinstance(model, Layers) and len(model.weights) == 1 and len(contrast) == 2:
         values, total = (
             inputs * model.weights[0][:, 0] * contrast[1],
@@ -50,23 +47,6 @@ def shap_values(scorer: TableScorer, cohort: Cohort, target: int) -> pd.DataFram
     by_term = pd.DataFrame(values, columns=[term.column for term in scorer.encoder.terms])
     by_feature = by_term.T.groupby(level=0).sum().T.reindex(columns=list(cohort.features), fill_value=0.0)
     return by_feature.assign(**{BASE: total - values.sum(axis=1)})
-
-
-def _tree_dicts(model: Trees, values: np.ndarray) -> list[dict[str, np.ndarray]]:
-    trees = []
-    for start, end in zip(model.roots, [*model.roots[1:], len(values)], strict=True):
-        left, right = (
-            np.where(child[start:end] >= 0, child[start:end] - start, -1) for child in (model.left, model.right)
-        )
-        children = {"children_left": left, "children_right": right, "children_default": left}
-        nodes = {
-            "features": model.feature,
-            "thresholds": model.threshold.astype(float),
-            "values": values[:, None],
-            "node_sample_weight": model.rows.astype(float),
-        }
-        trees.append(children | {name: array[start:end].copy() for name, array in nodes.items()})
-    return trees
 
 
 def shap_section(held_out: HeldOut, target: int, progress: Callable[[float, str], None]) -> tuple[Section, str]:

@@ -13,6 +13,7 @@ from eyefold.core.protocols import Predictions
 from eyefold.core.validation import validated
 from eyefold.engine.classifier import Classifier, ensemble
 from eyefold.engine.tuning import Search
+from eyefold.readers.settings import DIAGNOSES
 from eyefold.studies.diagnosis.candidates import Plan, candidates
 from eyefold.studies.diagnosis.settings import Learner, threshold_rule
 from eyefold.studies.protocol import Candidate, Evidence, ExplainSettings, HeldOut, Opened, ReportSettings
@@ -20,6 +21,8 @@ from eyefold.studies.protocol import Candidate, Evidence, ExplainSettings, HeldO
 
 class Diagnosis:
     """Each report's module is imported when asked for, so that `predict` waits for none of them."""
+
+    needs = DIAGNOSES
 
     def __init__(self, config: dict[str, Any]) -> None:
         self.plan = Plan(
@@ -35,6 +38,14 @@ class Diagnosis:
             self.plan.tuned_learner(params)
         if self.plan.table.takes_images:
             raise EyefoldError("table_model must be a model for tables.\nUse logistic, mlp, random_forest or boosting.")
+
+    @staticmethod
+    def synthetic() -> None:
+        return None
+
+    @staticmethod
+    def included(cohort: Cohort) -> Cohort:
+        return cohort
 
     def candidates(self, cohort: Cohort, start: Classifier | None) -> list[Candidate]:
         return candidates(self.plan, cohort, start)
@@ -89,9 +100,3 @@ class Diagnosis:
         from eyefold.studies.diagnosis.comparison_report import comparison_findings
 
         return comparison_findings(runs)
-
-    @staticmethod
-    def describe(cohort: Cohort, config: dict[str, Any]) -> Findings:
-        from eyefold.studies.diagnosis.description_report import description_findings
-
-        return description_findings(cohort, config)

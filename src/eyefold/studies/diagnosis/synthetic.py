@@ -9,9 +9,9 @@ from PIL import Image
 
 from eyefold.readers.folders import SYNTHETIC_MARK
 from eyefold.runs.files import write_bytes, write_table, write_text
+from eyefold.studies.synthetic_tables import NOTICE
 
 CLASSES = ("normal", "glaucoma")
-NOTICE = "This data is synthetic: eyefold generated it. Reports made from it say so for as long as this file is here.\n"
 
 
 def synthetic_cup(

@@ -31,12 +31,7 @@ def has_network(model: Classifier) -> bool:
 
 
 def flags(model: Classifier, cohort: Cohort) -> pd.Series | None:
-    if not (scorers := table_scorers(model)):
-        return None
-    by_row = pd.concat(scorers[0].encoder.flags(feature_columns(cohort)))
-    messages = pd.DataFrame({"eye": cohort.eyes[by_row.index], "text": by_row.to_numpy()}).drop_duplicates()
-    joined = messages.groupby("eye")["text"].agg("; ".join)
-    return joined.reindex(range(len(cohort.first_of_eye)), fill_value="").astype("str").reset_index(drop=True)
+    return scorers[0].encoder.eye_flags(cohort) if (scorers := table_scorers(model)) else None
 
 
 def odds_ratio_blocks(scorer: TableScorer, cohort: Cohort, strength: float) -> list[Table | Figure]:

@@ -18,13 +18,11 @@ from eyefold.studies.diagnosis.performance import (
     result_cautions,
     result_sentence,
 )
-from eyefold.studies.diagnosis.profiles import cohort_profile
 from eyefold.studies.diagnosis.scores import Scored, score_all
-from eyefold.studies.protocol import BY_PATIENT, MAIN, Evidence, HeldOut
+from eyefold.studies.profiles import cohort_profile
+from eyefold.studies.protocol import BY_PATIENT, MAIN, OUT_OF_FOLD, Evidence, HeldOut
 from eyefold.studies.tuning_section import tuning_section
 from eyefold.studies.wording import capitalised, number
-
-OUT_OF_FOLD = "out_of_fold"
 
 
 def training_findings(plan: Plan, evidence: Evidence) -> Findings:
@@ -48,7 +46,7 @@ def training_findings(plan: Plan, evidence: Evidence) -> Findings:
             "Only the score by patient says how the model does on new patients; the final model and the heatmaps "
             "come from those folds."
         )
-    networks = _held_out(evidence, honest.name) if plan.main.takes_images else None
+    networks = evidence.held_out(honest.name) if plan.main.takes_images else None
     sections = [
         cohort_section(cohort),
         *assessment.sections,
@@ -64,14 +62,6 @@ def training_findings(plan: Plan, evidence: Evidence) -> Findings:
     return Findings(title, headline, cautions, sections, cohort.provenance.synthetic, assessment.metrics)
 
 
-def _held_out(evidence: Evidence, name: str) -> HeldOut:
-    trained = evidence.trained[name]
-    parts = [
-        (split.test, model) for split, model in zip(trained.splits, trained.models, strict=True) if split.repeat == 1
-    ]
-    return HeldOut(evidence.cohort, parts)
-
-
 def _heatmaps(plan: Plan, evidence: Evidence, eyes: dict[str, Scored], main: Scored, networks: HeldOut) -> Section:
     section = heatmap_section(main, networks)
     if not (others := [name for name, learner in plan.comparators.items() if learner.takes_images]):
@@ -79,7 +69,7 @@ def _heatmaps(plan: Plan, evidence: Evidence, eyes: dict[str, Scored], main: Sco
     from eyefold.studies.diagnosis.heatmaps import side_by_side
 
     models = [
-        (eyes[name].title, _held_out(evidence, name), calls_by_row(eyes[name], evidence.cohort))
+        (eyes[name].title, evidence.held_out(name), calls_by_row(eyes[name], evidence.cohort))
         for name in (*others, main.name)
     ]
     return Section(section.title, [*side_by_side(models), *section.blocks])

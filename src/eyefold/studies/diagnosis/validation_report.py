@@ -11,9 +11,9 @@ from eyefold.studies.diagnosis.confounders import data_cautions
 from eyefold.studies.diagnosis.methods_text import checklist_section, resampling_text
 from eyefold.studies.diagnosis.mistakes import heatmap_section, mistakes_section
 from eyefold.studies.diagnosis.performance import FROZEN_INTERVALS, result_cautions
-from eyefold.studies.diagnosis.profiles import shift_table
 from eyefold.studies.diagnosis.scores import score_all
 from eyefold.studies.diagnosis.table_models import flags, has_network
+from eyefold.studies.profiles import shift_table
 from eyefold.studies.protocol import MAIN, HeldOut, Opened, ReportSettings
 from eyefold.studies.wording import capitalised, number
 

@@ -42,7 +42,7 @@ def cup_shapes(cohort: Cohort) -> pd.DataFrame:
 def measurements(cohort: Cohort) -> pd.DataFrame:
     """A row per eye: age and sex where known, the features, and what the images show."""
     known = [cohort.provenance.roles[role] for role in ("age", "sex") if role in cohort.provenance.roles]
-    table = cohort.columns[list(dict.fromkeys([*known, *cohort.features]))]
+    table = cohort.columns[list(dict.fromkeys([*known, *cohort.features, *cohort.targets]))]
     if len(cohort.first_of_eye) < len(cohort) and len(table.columns):
         table = table.groupby(cohort.eyes).agg(
             {name: "mean" if cells.dtype == float else "first" for name, cells in table.items()}
@@ -54,7 +54,9 @@ def measurements(cohort: Cohort) -> pd.DataFrame:
 def cohort_profile(cohort: Cohort) -> dict[str, Any]:
     """Name → mean, SD and share missing. A category or a class gives one entry per value: its share."""
     profile = {}
-    table = measurements(cohort).assign(Diagnosis=cohort.rows["label"].to_numpy()[cohort.first_of_eye])
+    table, labels = measurements(cohort), cohort.rows["label"].iloc[cohort.first_of_eye].reset_index(drop=True)
+    if cohort.classes:
+        table["Arm" if "arm" in cohort.provenance.roles else "Diagnosis"] = labels.mask(labels == "")
     for name, cells in table.items():
         if cells.dtype == float:
             parts = {str(name): cells}

@@ -1,0 +1,7 @@
+# @package _global_
+defaults:
+  - override /model: tsne_map
+  - _self_
+
+model:
+  components: 8

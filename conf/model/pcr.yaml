@@ -1,0 +1,7 @@
+# @package _global_
+study: treatment
+model:
+  kind: pcr
+  components: null  # by cross-validation in each arm
+  screen: true
+  cautious: true

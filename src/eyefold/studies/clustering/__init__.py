@@ -1,0 +1,1 @@
+"""Glaucoma from OCT alone, by three ways of clustering."""

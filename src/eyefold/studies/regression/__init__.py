@@ -1,0 +1,1 @@
+"""Rim width, or any measurements, predicted from other ones."""

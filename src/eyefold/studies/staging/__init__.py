@@ -1,0 +1,1 @@
+"""Stages of keratoconus from corneal parameters, by PCA, t-SNE and DBSCAN."""

@@ -1,0 +1,1 @@
+"""The choice between two treatments, from a two-arm study."""
