@@ -1,5 +1,6 @@
 """Synthetic inputs and small helpers that the tests share."""
 
+import runpy
 import subprocess
 import sys
 from pathlib import Path
@@ -85,3 +86,13 @@ def metric(metrics, name, method="model", level="eye", split="out_of_fold"):
 def risks(predictions, method="model"):
     own = predictions[predictions["method"] == method] if "method" in predictions else predictions
     return own.sort_values(["patient", "eye"]).filter(like="probability_").to_numpy()
+
+
+def exported(run, table):
+    """What the run's ONNX bundle gives for a table, by its own example."""
+    example = runpy.run_path(str(run.export(out="bundle") / "example.py"))
+    inputs = {
+        name: table[name].to_numpy(float) if kind == "number" else table[name].fillna("").to_numpy(object)
+        for name, kind in example["MODEL"]["columns"].items()
+    }
+    return pd.DataFrame(example["outputs"](inputs), columns=example["MODEL"]["outputs"])

@@ -2,6 +2,8 @@
 
 import os
 import platform
+import subprocess
+import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
@@ -43,3 +45,28 @@ def plain_cnn5(channels):
         ]
         channels = width
     return nn.Sequential(*layers, nn.Flatten(), nn.Dropout(0.25), nn.Linear(512 * 7 * 7, 2))
+
+
+def r_seconds(libraries, setup, *steps, trials=1):
+    """The median time of each R expression, run in turn after `setup`. R's start and its libraries are not counted."""
+    timed = (f"cat(median(replicate({trials}, system.time({step})[3])), '')" for step in steps)
+    script = "; ".join([*(f"suppressMessages(library({name}))" for name in libraries), setup, *timed])
+    printed = subprocess.run(["Rscript", "-e", script], stdout=subprocess.PIPE, text=True, check=True).stdout
+    return list(map(float, printed.split()))
+
+
+def print_r(*packages):
+    versions = ", ".join(f"'{name}', format(packageVersion('{name}'))" for name in packages)
+    subprocess.run(
+        ["Rscript", "-e", f"cat(R.version.string, {versions}, basename(sessionInfo()$BLAS), '\\n')"], check=True
+    )
+
+
+def command_seconds(*arguments):
+    """One `eyefold` command from the shell: its time and peak memory in GB."""
+    start = time.perf_counter()
+    process = subprocess.Popen([sys.executable, "-m", "eyefold", *map(str, arguments)], stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    if status:
+        raise SystemExit(f"eyefold {' '.join(map(str, arguments))} failed")
+    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)

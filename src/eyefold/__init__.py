@@ -15,6 +15,7 @@ _PUBLIC = {
     "open_run": "eyefold.commands.run:open_run",
     "Run": "eyefold.commands.run:Run",
     "ImageClassifier": "eyefold.networks.image_module:ImageClassifier",
+    "ModelBasedClustering": "eyefold.estimators.mixture.estimator:ModelBasedClustering",
     "write_synthetic_cohort": "eyefold.studies.diagnosis.synthetic:write_synthetic_cohort",
 }
 __all__ = ["EyefoldError", *_PUBLIC]

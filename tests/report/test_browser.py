@@ -4,6 +4,7 @@ import pytest
 from support import clinic_table
 
 import eyefold
+from eyefold.studies.treatment.synthetic import synthetic_trial
 
 MARKUP = "<img src=x onerror=alert(1)>$\\bad{$"
 
@@ -65,3 +66,22 @@ def test_markup_in_a_table_stays_text(browser):
         assert page.locator("script, img[onerror]").count() == 0
     assert ",=<" not in (run.folder / "predictions.csv").read_text()
     assert "=" + MARKUP in set(run.predictions["label"])
+
+
+def test_the_calculator_equals_predict_and_keeps_names_as_text(browser, no_figures):
+    trial = synthetic_trial(0).rename(columns={"ACD_pre": MARKUP}).replace({"LE": "</script>LE"})
+    trial["IOP_post"] -= 3 * (trial["Sex"] == "F") * (trial["treatment"] == "LPI")
+    trial.to_csv("trial.csv", index=False)
+    keys = {"arm": "treatment", "before": "IOP_pre", "targets": ["IOP_post"], "features": ["Sex", MARKUP, "AL", "LV"]}
+    run = eyefold.train("experiment=angle_closure", data={"path": "trial.csv", **keys}, out="run")
+    trial.loc[0, [MARKUP, "AL", "LV"]] = 99
+    trial.to_csv("new.csv", index=False)
+    found, page = run.predict("new.csv"), opened(browser, run.export(out="bundle") / "calculator.html", 390)
+    assert "For research use only" in page.inner_text("body") and page.inner_text("#recommendation") == ""
+    assert "Sex" in run.model().short_columns and found["recommendation"][:25].nunique() == 3
+    for row in range(25):
+        for name, field in zip(run.model().short_columns, page.locator("#fields [name]").all(), strict=True):
+            value = str(trial[name][row])
+            field.select_option(value.lower()) if name == "Sex" else field.fill(value.replace(".", ",."[row % 2]))
+        assert float(page.inner_text("#indicator")) == pytest.approx(found["short_indicator"][row], abs=1e-4)
+        assert page.inner_text("#recommendation") == found["recommendation"][row]

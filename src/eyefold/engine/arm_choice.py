@@ -18,7 +18,7 @@ from eyefold.stats.arms import arm_tests
 from eyefold.stats.curves import Z95
 
 NONE = "none"
-TEST_LEVEL = 0.025  # for each of two tests
+TEST_LEVEL = 0.02  # for each of two tests; a little under half of 5%, since small trials make them slightly too ready
 SIMCA_COMPONENTS = 2
 REASONS = ("", "grey zone", "no evidence that this arm is ever better", "unlike the patients studied")
 

@@ -28,6 +28,10 @@ class Arm:
         """Venetian blinds over patients, from 0."""
         return np.unique(self.patients, return_inverse=True)[1] % SEGMENTS
 
+    def splits(self) -> list[tuple["Arm", "Arm"]]:
+        segments = self.segments
+        return [(self.take(segments != each), self.take(segments == each)) for each in np.unique(segments)]
+
     def closest(self, count: int) -> np.ndarray:
         centred = self.inputs - self.inputs.mean(axis=0)
         likeness = np.abs(self.outcome @ centred) / np.maximum(np.linalg.norm(centred, axis=0), 1e-9)
@@ -56,11 +60,7 @@ class Arm:
 
     def rmsecv(self, features: int, components: int) -> np.ndarray:
         """For each number of components, with screening and centring done again without each segment."""
-        segments = self.segments
-        errors = [
-            self.take(segments != each).errors(features, components, self.take(segments == each))
-            for each in np.unique(segments)
-        ]
+        errors = [fitted.errors(features, components, held_out) for fitted, held_out in self.splits()]
         return np.sqrt((np.concatenate(errors) ** 2).mean(axis=0))
 
     def both_errors(self, features: int, components: int) -> np.ndarray:
@@ -115,20 +115,25 @@ def choose_size(arm: Arm, components: int | None, screen: bool) -> tuple[int, in
 def outliers(arm: Arm, features: int, components: int) -> np.ndarray:
     """Rodionova and Pomerantsev's (2020) total distance, of score, orthogonal and residual parts.
 
-    Robust limits name suspects. Those that are still beyond the classical limit of a model without them are outliers.
+    Robust limits name suspects. A model without them then confirms each by the classical limit. Rows lie further from
+    a model that they are not in, so that limit is taken from the other rows' cross-validated distances.
     """
 
-    def excess(kept: np.ndarray, robust: bool) -> np.ndarray:
-        columns, subspace, _ = (own := arm.take(kept)).path(features, components)
-        parts = np.column_stack(
-            [subspace.distances(arm.inputs[:, columns]), own.errors(features, components, arm)[:, -1] ** 2]
-        )
-        scales, freedoms = np.array([chi_square_fit(each, robust=robust) for each in parts[kept].T]).T
-        return parts / scales @ freedoms / outlier_limit(max(freedoms.sum(), 1), len(kept))
+    def distances(fitted: Arm, others: Arm) -> np.ndarray:
+        columns, subspace, _ = fitted.path(features, components)
+        residuals = fitted.errors(features, components, others)[:, -1]
+        return np.column_stack([subspace.distances(others.inputs[:, columns]), residuals**2])
 
-    first = excess(np.ones(len(arm.outcome), bool), True)
+    def excess(own: np.ndarray, usual: np.ndarray, robust: bool) -> np.ndarray:
+        scales, freedoms = np.array([chi_square_fit(each, robust=robust) for each in usual.T]).T
+        return own / scales @ freedoms / outlier_limit(max(freedoms.sum(), 1), len(own))
+
+    first = excess(everyone := distances(arm, arm), everyone, True)
     suspects = (first > 1) & (np.argsort(np.argsort(-first)) < int(MOST_OUTLIERS * len(first)))
-    return suspects & (excess(~suspects, False) > 1) if suspects.any() else suspects
+    if not suspects.any():
+        return suspects
+    usual = np.concatenate([distances(*parts) for parts in arm.take(~suspects).splits()])
+    return suspects & (excess(distances(arm.take(~suspects), arm), usual, False) > 1)
 
 
 def procrustes_rmsecv(arm: Arm, model: Pcr) -> float:

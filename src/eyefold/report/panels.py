@@ -8,6 +8,7 @@ from typing import Any
 import matplotlib
 import numpy as np
 from matplotlib.axes import Axes
+from matplotlib.collections import PathCollection
 from matplotlib.colors import LogNorm, Normalize
 from matplotlib.patches import Circle, Wedge
 
@@ -57,7 +58,7 @@ def _(panel: Plot, axes: Axes) -> None:
         below["ncols"] = 7 if max(map(len, labels)) < 5 else 3 if max(map(len, labels)) < 14 else 2
         legend = axes.legend(handles, labels, **below if panel.legend_below else {})
         for handle in legend.legend_handles:
-            if hasattr(handle, "set_sizes"):
+            if isinstance(handle, PathCollection):
                 handle.set(sizes=[16], alpha=1)
 
 
