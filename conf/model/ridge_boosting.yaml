@@ -4,4 +4,4 @@ model:
   kind: ridge_boosting
   trees: 100  # at most
   depth: 3
-  lr: 0.05
+  lr: 0.1

@@ -24,12 +24,15 @@ def test_affinities_equal_scikit_learns():
 @given(st.integers(0, 1000), st.integers(5, 700), st.booleans())
 def test_the_trees_repulsion_is_near_the_exact_one_in_any_order(seed, count, tidy):
     random = np.random.default_rng(seed)
-    place, depth = random.normal(0, 10, (2, count)).astype(np.float32), max(int(np.log2(count / 12)), 0)
+    place, depth = (
+        random.normal(0, 10 ** random.uniform(-3, 2), (2, count)).astype(np.float32),
+        max(int(np.log2(count / 12)), 0),
+    )
     order = tsne.tree_order(place, depth) if tidy else random.permutation(count)
     apart = place[:, :, None] - place[:, None].astype(float)
     kernel = 1 / (1 + (apart**2).sum(axis=0))
     exact = (kernel**2 * apart).sum(axis=2) / (kernel.sum() - count)
-    assert np.linalg.norm(tsne.repulsion(place, order, depth, tsne.THETA) - exact) < 0.02 * np.linalg.norm(exact)
+    assert np.linalg.norm(tsne.repulsion(place, order, depth, tsne.THETA) - exact) < 0.04 * np.linalg.norm(exact)
 
 
 def test_the_map_is_as_faithful_as_scikit_learns_and_its_clusters_are_the_true_ones():

@@ -93,6 +93,8 @@ class Cohort:
 
     def mean_by_eye(self, values: np.ndarray) -> np.ndarray:
         """Average (rows, …) over each eye's rows."""
+        if len(self.first_of_eye) == len(self):
+            return np.asarray(values, float)
         sums = np.zeros((len(self.first_of_eye), *values.shape[1:]))
         np.add.at(sums, self.eyes, values)
         return sums / np.bincount(self.eyes).reshape(-1, *[1] * (values.ndim - 1))

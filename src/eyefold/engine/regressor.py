@@ -18,6 +18,8 @@ COVERAGE = 0.9
 PENALTIES = np.geomspace(0.01, 10_000, 13)
 MOST_CORRELATED = 0.8
 STAGES = 10
+INNER_FOLDS = 3
+ENOUGH_ERRORS = 2000  # for the interval; no further inner fold is fitted
 
 
 @dataclass(frozen=True)
@@ -27,10 +29,6 @@ class RegressorSettings:
     depth: Annotated[int, Ge(1), Le(12)] = 1
     lr: Annotated[float, Gt(0), Le(1)] = 1
     select: Literal["all"] = "all"
-
-    @property
-    def inner_folds(self) -> int:
-        return 3 if self.kind == "boosting" else 5  # a model per target is slow
 
 
 @dataclass(frozen=True)
@@ -115,13 +113,15 @@ def fit_regressor(settings: RegressorSettings, cohort: Cohort, seed: int) -> Reg
     """Inner folds by patient say how many trees to keep on top of ridge, and give the errors for the interval."""
     counts = np.unique(np.linspace(0, settings.trees, STAGES + 1).round().astype(int))
     staged, errors = settings.kind == "ridge_boosting", []
-    for split in patient_folds(cohort, min(settings.inner_folds, cohort.patients.max() + 1), derive_seed(seed, 1)):
+    for split in patient_folds(cohort, min(INNER_FOLDS, cohort.patients.max() + 1), derive_seed(seed, 1)):
         inner, held_out = (
             fit_plain(settings, cohort.take(split.train), derive_seed(seed, 2, split.fold)),
             cohort.take(split.test),
         )
         inputs, stages = inner.inputs(held_out), [_first_trees(inner, count) for count in counts] if staged else [inner]
         errors.append(np.array([each.values(inputs) for each in stages]) - measured(held_out))
+        if sum(each.shape[1] for each in errors) >= ENOUGH_ERRORS:
+            break
     sizes = np.abs(np.concatenate(errors, axis=1))  # (stages, eyes, targets)
     best = ((sizes**2).mean(axis=1) / np.maximum((sizes[0] ** 2).mean(axis=0), 1e-24)).sum(axis=1).argmin()
     model = fit_plain(settings, cohort, seed)

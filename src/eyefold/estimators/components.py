@@ -27,7 +27,8 @@ def chance_variance(centred: np.ndarray, copies: int, seed: int) -> float:
     largest = []
     for _ in range(copies):
         _shuffle_each(columns, random.bit_generator.random_raw(columns.size // 2 + 1).view(np.uint32))
-        product = columns @ columns.T if len(columns) <= len(centred) else columns.T @ columns
+        # SciPy's product, since numpy's own threads would compete with those of SciPy's eigenvalues.
+        product = linalg.blas.ssyrk(1, columns.T, trans=len(columns) <= len(centred), lower=True)
         largest.append(linalg.eigvalsh(product, subset_by_index=[len(product) - 1] * 2, check_finite=False)[0])
     margin = -special.stdtrit(copies - 1, SIGNIFICANCE / min(centred.shape)) * np.sqrt(1 + 1 / copies)
     return float(np.mean(largest) + margin * np.std(largest, ddof=1)) / (len(centred) - 1)

@@ -7,7 +7,7 @@ from scipy.spatial import KDTree
 
 MOST_UNCLUSTERED = 0.05
 # The radii tried, in median distances to the neighbour that makes a point dense.
-RADII = np.geomspace(1, 6, 16)
+RADII = np.geomspace(1.2, 6, 12)
 
 
 @dataclass(frozen=True)

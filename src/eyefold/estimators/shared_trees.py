@@ -9,12 +9,12 @@ from numba import njit
 from eyefold.estimators.predictors import Trees
 
 BINS = 64
-SAMPLED_SHARE = 0.5
+SAMPLED_SHARE, MOST_SAMPLED = 0.5, 2000
 SMALLEST_LEAF = 10
 
 
 def fit_shared_trees(inputs: np.ndarray, targets: np.ndarray, trees: int, depth: int, rate: float, seed: int) -> Trees:
-    """Least squares on (rows, targets), each in its own SDs, with a random half of the rows for each tree."""
+    """Least squares on (rows, targets), each in its own SDs, with a random part of the rows for each tree."""
     inputs, spreads = inputs.astype(np.float32), np.maximum(targets.std(axis=0), 1e-12)
     edges = np.sort(inputs, axis=0)[np.arange(1, BINS) * len(inputs) // BINS].T
     bins = np.column_stack([np.searchsorted(*each) for each in zip(edges, inputs.T, strict=True)]).astype(np.uint8)
@@ -25,7 +25,10 @@ def fit_shared_trees(inputs: np.ndarray, targets: np.ndarray, trees: int, depth:
         [],
     )
     for _ in range(trees):
-        feature, cut, left, sums = _grow(bins, left_over, random.random(len(inputs)) < SAMPLED_SHARE, depth, rate)
+        sampled = np.flatnonzero(
+            random.random(len(inputs), np.float32) < min(SAMPLED_SHARE, MOST_SAMPLED / len(inputs))
+        )
+        feature, cut, left, sums = _grow(bins, left_over, sampled, depth, rate)
         values = rate * spreads * sums[:, 1:] / np.maximum(sums[:, :1], 1)
         parts.append((feature, edges[feature, cut], left, np.where(left < 0, -1, left + 1), sums[:, 0], values))
     return Trees.joined(parts, np.zeros(targets.shape[1]), votes=False)
@@ -40,16 +43,19 @@ def _grow(
     most = min(2 ** (depth + 1), 2 * (rows // SMALLEST_LEAF) + 2)
     feature, cut, left = np.zeros(most, np.int64), np.zeros(most, np.int64), np.full(most, -1)
     sums, below, place = np.zeros((most, width)), np.zeros(width), np.zeros(rows, np.int64)
-    for row in range(rows):
-        for k in range(width * sampled[row]):
+    for row in sampled:
+        for k in range(width):
             sums[0, k] += left_over[row, k]
-    first, end = 0, 1
+    first, end, steps = 0, 1, np.zeros((most, width))
     for _ in range(depth):
         histograms, count = np.zeros((end - first, features, BINS, width)), end
-        for row in range(rows):
-            for column in range(features if sampled[row] and place[row] >= first else 0):
-                for k in range(width):
-                    histograms[place[row] - first, column, bins[row, column], k] += left_over[row, k]
+        cells = histograms.reshape(-1)
+        for row in sampled:
+            for column in range(features if place[row] >= first else 0):
+                # Unsigned, so that no index is checked for counting from the end.
+                cell = np.uint64((((place[row] - first) * features + column) * BINS + bins[row, column]) * width)
+                for k in range(np.uint64(width)):
+                    cells[cell + k] += left_over[row, k]
         for node in range(first, end):
             best = 1e-12
             for column in range(features):
@@ -72,7 +78,10 @@ def _grow(
             if left[at] >= 0:
                 place[row] = left[at] + (bins[row, feature[at]] > cut[at])
         first, end = end, count
-    for row in range(rows):
+    for node in range(end):
         for k in range(1, width):
-            left_over[row, k] -= rate * sums[place[row], k] / max(sums[place[row], 0], 1)
+            steps[node, k] = rate * sums[node, k] / max(sums[node, 0], 1)
+    for row in range(rows):
+        for k in range(width):
+            left_over[row, k] -= steps[place[row], k]
     return feature[:end], cut[:end], left[:end], sums[:end]

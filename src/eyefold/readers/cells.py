@@ -5,6 +5,7 @@ import unicodedata
 
 import numpy as np
 import pandas as pd
+import pyarrow
 
 MISSING = {
     "",
@@ -78,6 +79,8 @@ def decimal_marks(cells: pd.Series) -> set[str]:
 
 def parse_numbers(cells: pd.Series, decimal: str) -> pd.Series:
     """Floats, with NaN for what is no number. `decimal` decides only cells that could be read either way."""
+    if decimal == "point" and cells.dropna().str.fullmatch(r"-?[0-9]{1,99}(?:\.[0-9]+)?").all():
+        return pd.Series(pyarrow.array(cells).cast("float64").to_numpy(zero_copy_only=False), cells.index)
     codes, distinct = pd.factorize(cells)
     text = (
         pd.Series(distinct, dtype="str").str.replace("−", "-").str.replace(r"(\d)[ '’](\d{3})\b", r"\1\2", regex=True)

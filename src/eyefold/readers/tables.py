@@ -1,7 +1,7 @@
 """A table as clinics keep them: its columns by name, as text or as numbers, with errors that name the cell."""
 
 from collections import Counter
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from functools import cached_property
 from pathlib import Path
@@ -31,6 +31,9 @@ class Table:
     cells: pd.DataFrame  # text, indexed by the row numbers that the user sees
     settings: DataSettings
     notes: tuple[str, ...] = ()
+    # Choosing features asks about each column several times. A changed copy starts afresh.
+    _numeric: dict[str, bool] = field(default_factory=dict, init=False, repr=False)
+    _parsed: dict[str, tuple[pd.Series, str | None]] = field(default_factory=dict, init=False, repr=False)
 
     def rows(self, keep: np.ndarray | pd.Series) -> "Table":
         return replace(self, cells=self.cells[keep])
@@ -61,36 +64,41 @@ class Table:
 
     def is_numeric(self, name: str) -> bool:
         """Whether most of a column's values are numbers."""
-        cells = self._present(name, MISSING_NUMBER).dropna()
-        # "(2.5)" and "2.5-" make it a column of numbers too, so that they get an error instead of passing as text.
-        sample = cells.iloc[:: len(cells) // 1000 + 1].str.strip("()").str.removesuffix("-")
-        return bool(parse_numbers(sample, "point").notna().mean() > 0.5)
+        if name not in self._numeric:
+            cells = self._present(name, MISSING_NUMBER).dropna()
+            # "(2.5)" and "2.5-" make it a column of numbers too, so that they get an error instead of passing as text.
+            sample = cells.iloc[:: len(cells) // 1000 + 1].str.strip("()").str.removesuffix("-")
+            self._numeric[name] = bool(parse_numbers(sample, "point").notna().mean() > 0.5)
+        return self._numeric[name]
 
     def numbers(self, name: str, *, strict: bool = True) -> pd.Series:
         """A column as floats. A cell that is no number is an error, or missing if not `strict`."""
-        cells = self._present(name, MISSING_NUMBER)
+        if name not in self._parsed:
+            self._parsed[name] = self._parse(name)
+        values, problem = self._parsed[name]
+        if problem and strict:
+            raise EyefoldError(problem)
+        return values
+
+    def _parse(self, name: str) -> tuple[pd.Series, str | None]:
+        cells, decimal, problem = self._present(name, MISSING_NUMBER), self.settings.decimal, None
         doubtful = cells[cells.str.fullmatch(EITHER_WAY)]
-        marks = (
-            {self.settings.decimal} if self.settings.decimal or doubtful.empty else decimal_marks(cells) or self._marks
-        )
+        marks = {decimal} if decimal or doubtful.empty else decimal_marks(cells) or self._marks
         values = parse_numbers(cells, "comma" if marks == {"comma"} else "point")
-        if not strict:
-            return values
-        if not self.settings.decimal:
-            # A point is a decimal point unless other cells use a comma; a comma needs other cells to settle it.
-            has_comma = doubtful.str.contains(",")
-            if (doubtful := doubtful[(has_comma & (len(marks) != 1)) | (~has_comma & ("comma" in marks))]).size:
-                raise EyefoldError(
-                    f'{self.at(doubtful.index[0])}: {name} is "{doubtful.iloc[0]}", which could be a decimal or '
-                    "thousands.\n"
-                    "Name the decimal mark with data.decimal=comma or data.decimal=point."
-                )
         if (wrong := cells[values.isna() & cells.notna()]).size:
-            raise EyefoldError(
+            problem = (
                 f'{self.at(wrong.index[0])}: {name} is "{wrong.iloc[0]}", not a number.\n'
                 f"Correct the cell, or count it as missing with data.missing=[{','.join(wrong.unique()[:6])}]."
             )
-        return values.mask(values.isin(parse_numbers(pd.Series(self.settings.missing, dtype="str"), "point").dropna()))
+        if not decimal and doubtful.size:
+            # A point is a decimal point unless other cells use a comma; a comma needs other cells to settle it.
+            has_comma = doubtful.str.contains(",")
+            if (doubtful := doubtful[(has_comma & (len(marks) != 1)) | (~has_comma & ("comma" in marks))]).size:
+                problem = (
+                    f'{self.at(doubtful.index[0])}: {name} is "{doubtful.iloc[0]}", which could be a decimal or '
+                    "thousands.\nName the decimal mark with data.decimal=comma or data.decimal=point."
+                )
+        return values.mask(values.isin(self._missing_codes)), problem
 
     def at(self, row: object) -> str:
         return f"{self.place}, row {row}"
@@ -99,6 +107,10 @@ class Table:
         cells = self.cells[name]
         missing = MISSING | {text.lower() for text in self.settings.missing} | (also_missing or set())
         return cells.mask(cells.str.lower().isin(missing))
+
+    @cached_property
+    def _missing_codes(self) -> pd.Series:
+        return parse_numbers(pd.Series(self.settings.missing, dtype="str"), "point").dropna()
 
     @cached_property
     def _marks(self) -> set[str]:

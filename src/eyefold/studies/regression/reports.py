@@ -10,7 +10,7 @@ from eyefold.core.cohort import Cohort
 from eyefold.core.errors import counted, listing
 from eyefold.core.findings import Figure, Findings, Matrix, Section
 from eyefold.core.protocols import Predictions
-from eyefold.engine.regressor import COVERAGE, MOST_CORRELATED, RegressorSettings
+from eyefold.engine.regressor import COVERAGE, INNER_FOLDS, MOST_CORRELATED, RegressorSettings
 from eyefold.engine.tuning import Search
 from eyefold.studies.cohort_section import cohort_section, first_cautions, size_of
 from eyefold.studies.protocol import MAIN, OUT_OF_FOLD, RESERVED, Evidence, HeldOut, Opened, ReportSettings
@@ -107,8 +107,8 @@ def _methods(settings: RegressorSettings, search: Search | None, evidence: Evide
         kept = len(evidence.final.trees.roots) if evidence.final.trees else 0
         model = (
             "ridge regression, followed by gradient boosting of its residuals with trees shared between the targets "
-            f"(up to {trees}, half of the eyes for each tree). The inner folds chose the number of trees; the final "
-            f"model has {kept}"
+            f"(up to {trees}, a random part of the eyes for each tree). The inner folds chose the number of trees; "
+            f"the final model has {kept}"
         )
     tuned = (
         f" Those values were only the start of a search of {search.trials} trials inside each training part, for the "
@@ -122,7 +122,7 @@ def _methods(settings: RegressorSettings, search: Search | None, evidence: Evide
         f"{counted(len(cohort.features), 'feature')}, none of them a target. Missing features were filled with the "
         f"median or the commonest category, and numbers were standardised. The model was {model}.{tuned} Each "
         f"{COVERAGE:.0%} interval is the prediction ± the conformal quantile of absolute errors in "
-        f"{settings.inner_folds} inner folds by patient. It holds on average over eyes like these, not for every kind "
+        f"up to {INNER_FOLDS} inner folds by patient. It holds on average over eyes like these, not for every kind "
         "of eye.",
         "The baseline was ridge regression, with its penalty chosen by leaving one eye out. SHAP values are TreeSHAP "
         "for trees and exact for linear terms. Intervals for metrics are percentiles of bootstrap resamples of "
