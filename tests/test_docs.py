@@ -43,6 +43,11 @@ def test_the_python_page_runs_and_lists_every_public_name(capsys):
     assert all(re.search(rf"`(eyefold\.)?{name}\b", page) and getattr(eyefold, name) for name in eyefold.__all__)
 
 
+def test_the_mixture_example_runs(capsys):
+    exec(blocks("clustering.md")[0][1], {})
+    assert capsys.readouterr().out.startswith("VEV 2")
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
 def test_commands_use_real_keys_and_links_lead_somewhere(page):
     text = page.read_text("utf-8")

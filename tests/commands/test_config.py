@@ -111,6 +111,7 @@ def test_every_key_is_documented():
         ("model=sklearn", "model.target=a.B"),
         ("logger=wandb",),
         *((f"model={name}",) for name in ("logistic", "mlp", "random_forest", "boosting")),
+        *((f"model={name}",) for name in ("mixture", "tsne_map", "ridge_boosting", "pcr")),
     ]
     configs = [config(*each) for each in presets] + [
         config(command=name) for name in ("predict", "evaluate", "explain", "export", "compare", "describe")

@@ -74,9 +74,9 @@ def named(names: tuple[str, ...], clusters: np.ndarray) -> pd.Series:
 def cluster_names(members: np.ndarray, count: int, cohort: Cohort) -> tuple[str, ...]:
     """Of two classes, a cluster takes that of which it holds the greater share, so a rare disease can name one too.
 
-    Of more, it takes its commonest.
+    Of more, it takes its commonest. A lone cluster tells nothing apart, and gets no name.
     """
-    if not (known := (cohort.labels >= 0) & (members >= 0)).any():
+    if count < 2 or not (known := (cohort.labels >= 0) & (members >= 0)).any():
         return ()
     shares = np.zeros((count, len(cohort.classes)))
     np.add.at(shares, (members[known], cohort.labels[known]), 1)

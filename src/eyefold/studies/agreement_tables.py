@@ -99,9 +99,10 @@ def accuracy_p(calls: Calls) -> float:
 
 
 def tests_table(calls: Calls, titles: Mapping[str, str], split: str) -> Table:
-    """The first method against each other one, then the others among themselves."""
+    """The first method against each other one and, if they are few, the others among themselves."""
+    names = [name for name, frame in calls.items() if (frame["prediction"] != "").any()]
     rows: list[tuple[Any, ...]] = []
-    for pair in combinations(calls, 2):
+    for pair in list(combinations(names, 2))[: None if len(names) <= 5 else len(names) - 1]:
         right = right_calls({name: calls[name] for name in pair})
         difference = 100 * (right[pair[0]].mean() - right[pair[1]].mean())
         rows.append((*(titles[name] for name in pair), difference, accuracy_p({name: calls[name] for name in pair})))

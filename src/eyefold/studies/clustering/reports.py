@@ -114,7 +114,7 @@ def _value(table: Table, method: str, metric: str = "accuracy") -> np.ndarray:
 
 def _agreed(table: Table, method: str, subject: str) -> str:
     rand = f"an adjusted Rand index of {number(_value(table, method, 'ari')[0])}"
-    if "accuracy" not in set(table.data["metric"]):
+    if "accuracy" not in set(table.data["metric"][table.data["method"] == method]):
         return f"{subject} agreed with the diagnosis with {rand}"
     value, low, high = 100 * _value(table, method)
     return f"{subject} agreed with the diagnosis in {value:.1f}% (95% interval {low:.1f} to {high:.1f}), with {rand}"
