@@ -1,4 +1,5 @@
 import copy
+from itertools import product
 
 import numpy as np
 import pytest
@@ -9,12 +10,9 @@ from numpy.lib.stride_tricks import sliding_window_view
 from support import masks
 from torch import nn
 
-from eyefold.networks.cnn5 import Cnn5
 from eyefold.networks.image_network import ImageNetwork, choose_architecture
 from eyefold.patches.plan import distinct_windows
 from eyefold.patches.sequence import run_on_patches
-
-VALUES = torch.tensor([[0.0], [1.0]], dtype=torch.float64)
 
 
 @given(st.integers(0, 999), st.integers(1, 5), st.integers(1, 3), st.integers(0, 2), st.integers(2, 400))
@@ -42,20 +40,22 @@ def inputs(kind):
     ).byte()
 
 
-@pytest.mark.parametrize("kind", ["cups", "blank", "noise"])
-def test_loss_gradients_and_statistics_equal_the_dense_network_in_float64(kind):
+@pytest.mark.parametrize(
+    ("name", "kind"),
+    [*product(["cnn5", "resnet18"], ["cups", "blank", "noise"]), ("resnet14t", "cups"), ("seresnet18", "cups")],
+)
+def test_loss_gradients_and_statistics_equal_the_dense_network_in_float64(name, kind):
     torch.manual_seed(0)
-    fast, batch, labels = Cnn5(1, 2, 64, dropout=0).double(), inputs(kind), torch.tensor([0, 1, 1, 0])
-    for layer in fast.features[1::4]:
+    fast = ImageNetwork(choose_architecture(name, "mask", 2, 64, 0, None, {})).double()
+    batch, labels = inputs(kind), torch.tensor([0, 1, 1, 0])
+    for layer in (each for each in fast.modules() if isinstance(each, nn.BatchNorm2d)):
         nn.init.normal_(layer.weight)  # a negative scale changes which row wins a pooling
         nn.init.normal_(layer.bias)
     dense = copy.deepcopy(fast)
+    dense.fast_path = False
+    assert fast.uses_patches
     for training in (True, True, False):
-        logits = (
-            fast.train(training).head(run_on_patches(list(fast.features), batch, VALUES)),
-            dense.train(training)(batch[:, None].double()),
-        )
-        losses = [nn.functional.cross_entropy(each, labels) for each in logits]
+        losses = [nn.functional.cross_entropy(each.train(training)(batch), labels) for each in (fast, dense)]
         sum(losses).backward()
         torch.testing.assert_close(*losses, rtol=1e-10, atol=1e-10)
         for one, other in zip(fast.parameters(), dense.parameters(), strict=True):
@@ -82,11 +82,13 @@ def test_strides_biases_and_unknown_layers():
     )
 
 
-@pytest.mark.parametrize("name", ["cnn5", "vgg11_bn"])
-def test_networks_take_the_fast_path_for_masks_only(name):
-    network = ImageNetwork(choose_architecture(name, "mask", 2, 64, 0, None, {})).eval()
+def test_vgg_takes_the_fast_path_and_only_masks_do():
+    network = ImageNetwork(choose_architecture("vgg11", "mask", 2, 224, 0, None, {})).eval()
+    batch, first = torch.from_numpy(masks(2, (224, 224))).byte(), network.backbone.features[0].weight
     assert network.uses_patches
-    fast = network(inputs("cups"))
+    fast = network(batch)
     network.fast_path = False
-    torch.testing.assert_close(fast, network(inputs("cups")))
+    torch.testing.assert_close(fast, dense := network(batch))
+    ours, theirs = (torch.autograd.grad(each[:, 0].sum(), first)[0] for each in (fast, dense))
+    assert (ours - theirs).norm() < 0.01 * theirs.norm()
     assert not ImageNetwork(choose_architecture("cnn5", "greyscale", 2, 64, 0, None, {})).uses_patches

@@ -29,7 +29,9 @@ def resolve(request: Request) -> Config:
         plain = _composed(
             replace(request, values={k: v for k, v in request.values.items() if not k.startswith("search.")})
         )[0]
-        search = {} if "search" in plain else {"search": plain["model"].get("kind")}
+        name = plain["model"].get("name")
+        own = name if name in _options("search", request) else plain["model"].get("kind")
+        search = {} if "search" in plain else {"search": own}
     config, choices = _composed(replace(request, values=search | request.values))
     if request.command not in ("train", "tune"):
         return config

@@ -23,7 +23,8 @@ from eyefold.engine.lightning_runs import quiet_trainer
 from eyefold.engine.network_scorer import NetworkScorer
 from eyefold.networks.augmentation import Augmentation
 from eyefold.networks.image_module import ImageClassifier
-from eyefold.networks.image_network import Architecture, ImageNetwork, choose_architecture
+from eyefold.networks.image_network import OWN_NETWORKS, Architecture, ImageNetwork, choose_architecture
+from eyefold.networks.profile_augmentation import ProfileAugmentation
 from eyefold.networks.settings import AugmentSettings, NetworkSettings
 from eyefold.runs.models import ARRAYS, write_arrays
 from eyefold.stats.ranks import auc
@@ -43,10 +44,10 @@ class NetworkTraining:
 
     @property
     def pretrained(self) -> bool:
-        from_timm = self.settings.target is None and self.settings.name != "cnn5"
+        from_timm = self.settings.target is None and self.settings.name not in OWN_NETWORKS
         if self.settings.pretrained and not from_timm:
             raise EyefoldError(
-                f"{self.settings.target or 'cnn5'} has no pretrained weights.\nLeave model.pretrained out."
+                f"{self.settings.target or self.settings.name} has no pretrained weights.\nLeave model.pretrained out."
             )
         return from_timm and self.settings.pretrained is not False and self.start is None
 
@@ -98,7 +99,11 @@ class NetworkTraining:
             raise EyefoldError(
                 f"A batch of {self.batch_size} cannot be shared by {devices} devices.\nRaise data.batch_size."
             )
-        augmentation = Augmentation(self.augment, is_mask=cohort.images.kind == "mask")
+        augmentation: Callable[[np.ndarray, int], np.ndarray] = (
+            ProfileAugmentation(self.augment)
+            if self.settings.on_profiles
+            else Augmentation(self.augment, is_mask=cohort.images.kind == "mask")
+        )
         batches = Batches(
             module,
             cohort.images.take(training.rows),
@@ -156,12 +161,14 @@ class Batches:
         module: ImageClassifier,
         images: Images,
         labels: np.ndarray,
-        augmentation: Augmentation,
+        augmentation: Callable[[np.ndarray, int], np.ndarray],
         batch_size: int,
         seed: int,
     ) -> None:
         self.module, self.images, self.labels = module, images, labels
         self.augmentation, self.batch_size, self.seed = augmentation, batch_size, seed
+        # Profiles are small enough to keep, and cost more to make than to train on.
+        self.profiles = torch.cat(list(module.network.batches(images))) if module.settings.on_profiles else None
 
     def __len__(self) -> int:
         # As in MATLAB, rows that do not fill a last batch wait for another epoch's order.
@@ -174,9 +181,9 @@ class Batches:
             rows = order[step * self.batch_size : (step + 1) * self.batch_size][
                 trainer.global_rank :: trainer.world_size
             ]
-            resized = self.module.network.resized(self.images, rows).numpy()
+            resized = self.module.network.resized(self.images, rows) if self.profiles is None else self.profiles[rows]
             seed = derive_seed(self.seed, trainer.current_epoch, step, trainer.global_rank)
-            yield torch.from_numpy(self.augmentation(resized, seed)), torch.from_numpy(self.labels[rows])
+            yield torch.from_numpy(self.augmentation(resized.numpy(), seed)), torch.from_numpy(self.labels[rows])
 
 
 class Epochs(lightning.Callback):

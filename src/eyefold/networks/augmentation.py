@@ -20,12 +20,14 @@ class Augmentation:
         moves = (
             settings.rotation_degrees or settings.translation_x or settings.translation_y or settings.shear_x_degrees
         )
+        scales = {"x": settings.scale_x, "y": settings.scale_y}
         affine = albumentations.Affine(
             rotate=both_ways(settings.rotation_degrees),
             translate_percent={"x": both_ways(settings.translation_x), "y": both_ways(settings.translation_y)},
+            scale={axis: (1 - limit, 1 + limit) for axis, limit in scales.items()},
             shear={"x": both_ways(settings.shear_x_degrees), "y": (0, 0)},
             interpolation=cv2.INTER_NEAREST if is_mask else cv2.INTER_LINEAR,  # a mask must stay two-valued
-            p=1.0 if moves else 0.0,
+            p=1.0 if moves or any(scales.values()) else 0.0,
         )
         self.transform = albumentations.Compose([albumentations.HorizontalFlip(p=0.5 * settings.reflect_x), affine])
 

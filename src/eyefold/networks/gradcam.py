@@ -11,6 +11,7 @@ from torch.nn import functional
 from eyefold.core.errors import EyefoldError, suggestion
 from eyefold.core.images import Images
 from eyefold.networks.image_network import ImageNetwork
+from eyefold.networks.stacks import head
 
 BATCH = 12
 
@@ -60,7 +61,7 @@ def _default_layer(backbone: Any) -> str | None:
 
 def _through_head(network: ImageNetwork, resized: Tensor) -> tuple[Tensor, Tensor]:
     activations = network.features(resized).detach().requires_grad_()
-    return activations, network.backbone.forward_head(activations.clone())
+    return activations, head(network.backbone, activations.clone())
 
 
 def _through_layer(network: ImageNetwork, resized: Tensor, layer: str) -> tuple[Tensor, Tensor]:

@@ -26,10 +26,20 @@ class ImageClassifier(lightning.LightningModule):
         return functional.cross_entropy(self(images), labels)
 
     def configure_optimizers(self) -> Any:
+        optimizer = self._optimizer()
+        if self.settings.schedule == "constant":
+            return optimizer
+        steps, adam = int(self.trainer.estimated_stepping_batches), self.settings.optimizer == "adamw"
+        cycle = torch.optim.lr_scheduler.OneCycleLR(
+            optimizer, self.settings.lr, steps, pct_start=0.15, cycle_momentum=adam
+        )
+        return {"optimizer": optimizer, "lr_scheduler": {"scheduler": cycle, "interval": "step"}}
+
+    def _optimizer(self) -> torch.optim.Optimizer:
         settings, parameters = self.settings, self.parameters()
         common: dict[str, Any] = {"lr": settings.lr, "weight_decay": settings.weight_decay}
         if settings.optimizer == "rmsprop":
             return torch.optim.RMSprop(parameters, alpha=settings.momentum, **common)
         if settings.optimizer == "sgd":
-            return torch.optim.SGD(parameters, momentum=settings.momentum, **common)
-        return torch.optim.AdamW(parameters, betas=(settings.momentum, 0.999), **common)
+            return torch.optim.SGD(parameters, momentum=settings.momentum, fused=True, **common)
+        return torch.optim.AdamW(parameters, betas=(settings.momentum, 0.999), fused=True, **common)

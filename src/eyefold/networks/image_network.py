@@ -1,6 +1,7 @@
 """A backbone with its preprocessing, built from a description that a run can store."""
 
 import os
+from collections.abc import Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any
 
@@ -12,15 +13,18 @@ from eyefold.core.errors import EyefoldError, suggestion
 from eyefold.core.images import ImageKind, Images
 from eyefold.core.plugins import import_target
 from eyefold.networks.cnn5 import Cnn5
-from eyefold.networks.preprocessing import Preprocessing
+from eyefold.networks.cupnet import Cupnet
+from eyefold.networks.preprocessing import Preprocessing, Profiles
+from eyefold.networks.stacks import feature_stack, head
 from eyefold.patches.sequence import run_on_patches
 
 SCORING_BATCH = 24
+OWN_NETWORKS = {"cnn5": Cnn5, "cupnet": Cupnet}
 
 
 @dataclass(frozen=True)
 class Architecture:
-    name: str  # cnn5, or a timm name
+    name: str  # one of OWN_NETWORKS, or a timm name
     kind: ImageKind
     classes: int
     size: int
@@ -32,7 +36,11 @@ class Architecture:
 
     @property
     def from_timm(self) -> bool:
-        return self.target is None and self.name != "cnn5"
+        return self.target is None and self.name not in OWN_NETWORKS
+
+    @property
+    def on_profiles(self) -> bool:
+        return self.target is None and self.name == "cupnet"
 
 
 def choose_architecture(
@@ -41,6 +49,11 @@ def choose_architecture(
     """Settle the input that the network wants, so that a stored run does not depend on timm's later choices."""
     channels = 3 if kind == "colour" else 1
     plain = Architecture(name, kind, classes, size, dropout, (0.0,) * channels, (1.0,) * channels, target, options)
+    if plain.on_profiles and kind != "mask":
+        raise EyefoldError(
+            f"cupnet reads binary masks, and these are {kind} images.\n"
+            "Make masks with `eyefold segment`, or use model=cnn5."
+        )
     if not plain.from_timm:
         return plain
     timm = _timm(name)
@@ -61,7 +74,7 @@ def _timm(name: str) -> Any:
     # Only registered names: timm reads others as places to fetch a configuration from.
     if ":" in name or not timm.is_model(name):
         raise EyefoldError(
-            f"model.name={name} is neither cnn5 nor a timm network.\n{suggestion(name, ['cnn5', *timm.list_models()])}"
+            f"model.name={name} is neither ours nor timm's.\n{suggestion(name, [*OWN_NETWORKS, *timm.list_models()])}"
         )
     return timm
 
@@ -72,8 +85,8 @@ def build_backbone(architecture: Architecture, pretrained: bool) -> nn.Module:
         return import_target(architecture.target, "model.target")(
             in_channels=channels, classes=classes, **architecture.options
         )
-    if name == "cnn5":
-        return Cnn5(channels, classes, architecture.size, architecture.dropout)
+    if name in OWN_NETWORKS:
+        return OWN_NETWORKS[name](channels, classes, architecture.size, architecture.dropout)
     timm = _timm(name)
     try:
         bare = name if pretrained else name.partition(".")[0]
@@ -94,8 +107,10 @@ class ImageNetwork(nn.Module):
     def __init__(self, architecture: Architecture, *, pretrained: bool = False, fast_path: bool = True) -> None:
         super().__init__()
         self.architecture, self.fast_path = architecture, fast_path
-        self.preprocessing = Preprocessing(architecture.kind, architecture.size, architecture.mean, architecture.sd)
+        kind = Profiles if architecture.on_profiles else Preprocessing
+        self.preprocessing = kind(architecture.kind, architecture.size, architecture.mean, architecture.sd)
         self.backbone: Any = build_backbone(architecture, pretrained)
+        self.stack = feature_stack(self.backbone) or []
 
     @property
     def device(self) -> torch.device:
@@ -103,19 +118,17 @@ class ImageNetwork(nn.Module):
 
     @property
     def uses_patches(self) -> bool:
-        # For these two, `forward_features` is known to be the `features` sequence and nothing else.
-        sequential = isinstance(self.backbone, Cnn5) or type(self.backbone).__module__ == "timm.models.vgg"
-        return self.fast_path and sequential and self.architecture.kind == "mask" and self.device.type == "cpu"
+        return self.fast_path and bool(self.stack) and self.architecture.kind == "mask" and self.device.type == "cpu"
 
     def features(self, resized: Tensor) -> Tensor:
         if not self.uses_patches:
             return self.backbone.forward_features(self._dense_input(resized))
         values = self.preprocessing(torch.tensor([0, 1]).view(2, 1, 1)).flatten(1)
-        return run_on_patches(list(self.backbone.features), resized, values)
+        return run_on_patches(self.stack, resized, values)
 
     def forward(self, resized: Tensor) -> Tensor:
         if self.uses_patches:
-            return self.backbone.forward_head(self.features(resized))
+            return head(self.backbone, self.features(resized))
         return self.backbone(self._dense_input(resized))
 
     def _dense_input(self, resized: Tensor) -> Tensor:
@@ -126,14 +139,14 @@ class ImageNetwork(nn.Module):
     def resized(self, images: Images, rows: np.ndarray | slice) -> Tensor:
         return self.preprocessing.resize(torch.from_numpy(images.pixels(rows)))
 
+    def batches(self, images: Images) -> Iterator[Tensor]:
+        return (self.resized(images, slice(at, at + SCORING_BATCH)) for at in range(0, len(images), SCORING_BATCH))
+
     @torch.no_grad()
     def score(self, images: Images) -> np.ndarray:
         """(scans, classes) logits, in evaluation mode."""
         training = self.training
         self.eval()
-        batches = (
-            self.resized(images, slice(start, start + SCORING_BATCH)) for start in range(0, len(images), SCORING_BATCH)
-        )
-        logits = np.concatenate([self(batch.to(self.device)).float().cpu().numpy() for batch in batches])
+        logits = np.concatenate([self(batch.to(self.device)).float().cpu().numpy() for batch in self.batches(images)])
         self.train(training)
         return logits.astype(np.float64)

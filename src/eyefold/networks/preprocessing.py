@@ -7,6 +7,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from eyefold.core.images import ImageKind
+from eyefold.networks.cupnet import depth_profiles
 
 
 class Preprocessing(nn.Module):
@@ -36,3 +37,8 @@ class Preprocessing(nn.Module):
         """Resized pixels to standardised (scans, channels, size, size)."""
         planes = resized.permute(0, 3, 1, 2) if self.kind == "colour" else resized[:, None]
         return (planes.to(self.mean.dtype) / (1 if self.kind == "mask" else 255) - self.mean) / self.sd
+
+
+class Profiles(Preprocessing):
+    def resize(self, pixels: Tensor) -> Tensor:
+        return depth_profiles(pixels, self.size)

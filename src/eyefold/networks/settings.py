@@ -20,9 +20,14 @@ class NetworkSettings:
     momentum: Share  # for RMSProp, the decay of the squared gradient
     weight_decay: Annotated[float, Ge(0)]
     fast_path: bool
+    schedule: Literal["constant", "one_cycle"] = "constant"
     target: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
     module: str | None = None
+
+    @property
+    def on_profiles(self) -> bool:
+        return self.name == "cupnet" and not self.target
 
 
 @dataclass(frozen=True)
@@ -32,6 +37,8 @@ class AugmentSettings:
     translation_y: Share
     shear_x_degrees: Annotated[float, Ge(0), Le(45)]
     reflect_x: bool
+    scale_x: Share = 0
+    scale_y: Share = 0
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from torch import Tensor, nn
 from torch.nn import functional
 
 from eyefold.patches import kernels
-from eyefold.patches.plan import Windows, distinct_windows, transpose_bags
+from eyefold.patches.plan import Windows, distinct_pairs, distinct_windows, transpose_bags
 
 # oneDNN compiles a kernel for each shape that it meets, so tables come in few sizes.
 ROW_BLOCK = 64
@@ -34,19 +34,29 @@ def _with_spare_rows(rows: int) -> int:
     return (rows // ROW_BLOCK + 1) * ROW_BLOCK
 
 
-def convolve(features: PatchMap, layer: nn.Conv2d) -> PatchMap:
+def _with_zero_row(features: PatchMap) -> Tensor:
     rows, table = len(features.counts), features.table
-    if len(table) == rows:
-        table = functional.pad(table, (0, 0, 0, _with_spare_rows(rows) - rows))
+    return functional.pad(table, (0, 0, 0, _with_spare_rows(rows) - rows)) if len(table) == rows else table
+
+
+def convolve(features: PatchMap, layer: nn.Conv2d) -> PatchMap:
+    rows, table = len(features.counts), _with_zero_row(features)
     windows = distinct_windows(features.ids, layer.kernel_size[0], layer.stride[0], int(layer.padding[0]), rows)
     taps = windows.inputs.shape[1]
-    # Every (row, tap) term in one product. As a 1×1 convolution it goes to oneDNN, which is
-    # twice as fast on AMD processors as the BLAS behind `matmul`.
-    tap_weights = layer.weight.permute(2, 3, 0, 1).reshape(taps * layer.out_channels, layer.in_channels, 1, 1)
-    terms = functional.conv2d(table[None, :, None].permute(0, 3, 1, 2), tap_weights)
-    terms = terms.permute(0, 2, 3, 1).reshape(-1, layer.out_channels)
-    summed = _SumRows.apply(terms, windows.inputs * taps + np.arange(taps, dtype=np.int32))
+    if (count := len(windows.counts)) < rows:  # as after a stride: gathering the windows first is then less work
+        inputs = np.pad(windows.inputs, ((0, _with_spare_rows(count) - count), (0, 0)), constant_values=rows)
+        gathered = _SumRows.apply(table, inputs.reshape(-1, 1)).view(len(inputs), -1)
+        summed = _product(gathered, layer.weight.permute(0, 2, 3, 1).flatten(1))[:count]
+    else:  # every (row, tap) term in one product
+        terms = _product(table, layer.weight.permute(2, 3, 0, 1).flatten(0, 2)).view(-1, layer.out_channels)
+        summed = _SumRows.apply(terms, windows.inputs * taps + np.arange(taps, dtype=np.int32))
     return PatchMap(summed if layer.bias is None else summed + layer.bias, windows.ids, windows.counts)
+
+
+def _product(rows: Tensor, weights: Tensor) -> Tensor:
+    """`rows @ weights.T`. As a 1×1 convolution it goes to oneDNN, which is twice as fast as BLAS on AMD processors."""
+    planes = functional.conv2d(rows[None, :, None].permute(0, 3, 1, 2), weights[:, :, None, None])
+    return planes.permute(0, 2, 3, 1).reshape(len(rows), -1)
 
 
 def normalise(features: PatchMap, layer: nn.BatchNorm2d) -> PatchMap:
@@ -71,9 +81,18 @@ def rectify(features: PatchMap) -> PatchMap:
     return replace(features, table=features.table.relu())
 
 
-def rectify_and_pool(features: PatchMap, kernel: int, stride: int) -> PatchMap:
-    windows = distinct_windows(features.ids, kernel, stride, 0, 0)
-    return PatchMap(_RectifiedMax.apply(features.table, windows), windows.ids, windows.counts)
+def rectify_and_pool(features: PatchMap, kernel: int, stride: int, padding: int) -> PatchMap:
+    """After ReLU nothing is below zero, so zero serves as padding."""
+    windows = distinct_windows(features.ids, kernel, stride, padding, len(features.counts))
+    table = _with_zero_row(features) if padding else features.table
+    return PatchMap(_RectifiedMax.apply(table, windows), windows.ids, windows.counts)
+
+
+def add(first: PatchMap, second: PatchMap) -> PatchMap:
+    """A residual sum has a row for each distinct pair of ids."""
+    pairs = distinct_pairs(first.ids, second.ids)
+    parts = (_SumRows.apply(each.table, pairs.inputs[:, [side]]) for side, each in enumerate((first, second)))
+    return PatchMap(next(parts) + next(parts), pairs.ids, pairs.counts)
 
 
 class _SumRows(torch.autograd.Function):

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import pandas as pd
 from numba import njit
 
 
@@ -28,6 +29,14 @@ def distinct_windows(ids: np.ndarray, kernel: int, stride: int, padding: int, pa
         if found >= 0:
             return Windows(numbered, inputs[:found], counts[:found])
         capacity *= 4
+
+
+def distinct_pairs(first: np.ndarray, second: np.ndarray) -> Windows:
+    """Like windows of two taps, one in each id map."""
+    base = int(second.max()) + 1
+    ids, keys = pd.factorize(first.ravel().astype(np.int64) * base + second.ravel())
+    inputs = np.column_stack(np.divmod(keys, base)).astype(np.int32)
+    return Windows(ids.astype(np.int32).reshape(first.shape), inputs, np.bincount(ids).astype(np.int32))
 
 
 @njit(cache=True, nogil=True)

@@ -1,18 +1,30 @@
 """Run a stack of ordinary torch layers on distinct patches for as long as that is possible and pays."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 
-from eyefold.patches.layers import PatchMap, convolve, normalise, rectify, rectify_and_pool
+from eyefold.patches.layers import PatchMap, add, convolve, normalise, rectify, rectify_and_pool
 
 # Past this share of distinct rows, a dense convolution is faster than the sum of terms.
 DENSE_SHARE = 0.7
 
 
-def run_on_patches(layers: Sequence[nn.Module], masks: Tensor, values: Tensor) -> Tensor:
+@dataclass(frozen=True)
+class Residual:
+    """The sum of what two stacks make of the same input."""
+
+    branch: Sequence[nn.Module]
+    shortcut: Sequence[nn.Module]
+
+
+Layer = nn.Module | Residual
+
+
+def run_on_patches(layers: Sequence[Layer], masks: Tensor, values: Tensor) -> Tensor:
     """What `layers` give for the image that is `values[0]` where `masks` is 0 and `values[1]` where it is 1.
 
     `masks` is (batch, height, width) on the CPU and `values` is (2, channels). The layers keep their
@@ -20,30 +32,39 @@ def run_on_patches(layers: Sequence[nn.Module], masks: Tensor, values: Tensor) -
     """
     ids = masks.to(torch.int32).contiguous().numpy()
     foreground = np.count_nonzero(masks.numpy())
-    features = PatchMap(values, ids, np.array([ids.size - foreground, foreground], np.int32))
-    done = 0
-    while done < len(layers):
-        layer, following = layers[done], layers[done + 1] if done + 1 < len(layers) else None
-        if (
-            type(layer) is nn.Conv2d
-            and _plain_convolution(layer)
-            and len(features.counts) <= DENSE_SHARE * features.ids.size
-        ):
+    return _dense(_run(layers, PatchMap(values, ids, np.array([ids.size - foreground, foreground], np.int32))))
+
+
+def _dense(features: PatchMap | Tensor) -> Tensor:
+    return features.dense() if isinstance(features, PatchMap) else features
+
+
+def _run(layers: Sequence[Layer], features: PatchMap | Tensor) -> PatchMap | Tensor:
+    waiting = [layer for layer in reversed(layers) if type(layer) is not nn.Identity]
+    while waiting:
+        layer = waiting.pop()
+        if isinstance(layer, Residual):
+            branch, shortcut = _run(layer.branch, features), _run(layer.shortcut, features)
+            both = isinstance(branch, PatchMap) and isinstance(shortcut, PatchMap)
+            features = add(branch, shortcut) if both else _dense(branch) + _dense(shortcut)  # type: ignore[arg-type]
+        elif isinstance(features, Tensor):
+            features = layer(features)
+        elif type(layer) is nn.Conv2d and _plain_convolution(layer) and _repeats(features):
             features = convolve(features, layer)
         elif type(layer) is nn.BatchNorm2d and layer.affine and layer.track_running_stats and layer.momentum:
             features = normalise(features, layer)
-        elif type(layer) is nn.ReLU and (pooling := _plain_pooling(following)):
+        elif type(layer) is nn.ReLU and waiting and (pooling := _plain_pooling(waiting[-1])):
             features = rectify_and_pool(features, *pooling)
-            done += 1
+            waiting.pop()
         elif type(layer) is nn.ReLU:
             features = rectify(features)
         else:
-            break
-        done += 1
-    dense = features.dense()
-    for layer in layers[done:]:
-        dense = layer(dense)
-    return dense
+            features = layer(features.dense())
+    return features
+
+
+def _repeats(features: PatchMap) -> bool:
+    return len(features.counts) <= DENSE_SHARE * features.ids.size
 
 
 def _plain_convolution(layer: nn.Conv2d) -> bool:
@@ -53,9 +74,10 @@ def _plain_convolution(layer: nn.Conv2d) -> bool:
     return square and layer.groups == 1 and layer.dilation == (1, 1) and layer.padding_mode == "zeros"
 
 
-def _plain_pooling(layer: nn.Module | None) -> tuple[int, int] | None:
-    """The kernel and stride of a max-pool that the table kernels can do."""
-    if type(layer) is not nn.MaxPool2d or layer.padding != 0 or layer.dilation != 1 or layer.ceil_mode:
+def _plain_pooling(layer: Layer) -> tuple[int, int, int] | None:
+    """The kernel, stride and padding of a max-pool that the table kernels can do."""
+    if type(layer) is not nn.MaxPool2d or layer.dilation != 1 or layer.ceil_mode:
         return None
-    kernel, stride = layer.kernel_size, layer.stride
-    return (kernel, stride) if isinstance(kernel, int) and isinstance(stride, int) and kernel**2 < 128 else None
+    kernel, stride, padding = layer.kernel_size, layer.stride, layer.padding
+    square = isinstance(kernel, int) and isinstance(stride, int) and isinstance(padding, int)
+    return (kernel, stride, padding) if square and kernel**2 < 128 else None  # type: ignore[operator, return-value]

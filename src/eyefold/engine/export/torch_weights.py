@@ -1,6 +1,7 @@
 """A classifier as state dicts for plain PyTorch or timm, and the numbers that go around them."""
 
 from dataclasses import asdict
+from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -27,6 +28,9 @@ def write_torch(model: Classifier, expects: ModelInput, cup: str | None, folder:
 def _write_scorer(scorer: Any, path: Path) -> dict[str, Any]:
     if not isinstance(scorer, TableScorer):
         write_bytes(path, scorer.weights.read_bytes())
+        if not (scorer.architecture.from_timm or scorer.architecture.target):
+            source = files("eyefold.networks") / f"{scorer.architecture.name}.py"  # it needs only torch
+            write_bytes(path.with_name("network.py"), source.read_bytes())
         return {"architecture": asdict(scorer.architecture)}
     if not isinstance(layers := scorer.predictor, Layers):
         raise EyefoldError("This model is not a network, so it has no torch weights.\nUse format=onnx.")

@@ -23,6 +23,7 @@ BASELINES = ("cup_area", "brightness", "best_feature")
 AGE = "age"
 # From this many eyes, a held-out fifth calibrates as well as inner folds, at a sixth of the cost.
 LARGE_TABLE = 20_000
+MANY_PROFILES = 10_000  # the same for cupnet, in scans
 
 
 @dataclass(frozen=True)
@@ -61,7 +62,10 @@ class Plan:
         return self.main.takes_images and bool(cohort.features)
 
     def calibrated(self, learner: Learner, cohort: Cohort, *methods: Method[Scorer]) -> Calibrated:
-        inner: Inner = "hold_out" if learner.takes_images or len(cohort.first_of_eye) >= LARGE_TABLE else "folds"
+        quick = len(cohort.first_of_eye) < LARGE_TABLE
+        if isinstance(learner.model, NetworkSettings):
+            quick = learner.model.on_profiles and len(cohort) < MANY_PROFILES
+        inner: Inner = "folds" if quick else "hold_out"
         return Calibrated(methods, inner, self.calibrate, self.threshold)
 
 

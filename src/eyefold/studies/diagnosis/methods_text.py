@@ -135,6 +135,8 @@ def _network_text(learner: Learner, model: NetworkSettings, cohort: Cohort, fine
             "a network of five 3×3 convolutions (32 to 512 channels), each with batch normalisation, ReLU and 2×2 "
             "max-pooling, then one linear layer"
         )
+    if model.on_profiles:
+        network = "a network of four one-dimensional convolutions, averaged with its answer for the mirror image"
     start = (
         "the weights of an earlier run"
         if fine_tuned
@@ -147,7 +149,8 @@ def _network_text(learner: Learner, model: NetworkSettings, cohort: Cohort, fine
     ]
     details = [
         f"learning rate {model.lr:g}",
-        f"{momentum} {model.momentum:g}",
+        "a one-cycle schedule" * (model.schedule == "one_cycle"),
+        f"{momentum} {model.momentum:g}" * (model.schedule == "constant" or model.optimizer != "adamw"),
         f"weight decay {model.weight_decay:g}" * bool(model.weight_decay),
     ]
     objective = (
@@ -161,6 +164,8 @@ def _network_text(learner: Learner, model: NetworkSettings, cohort: Cohort, fine
         f"translation (±{100 * augment.translation_x:g}% across, ±{100 * augment.translation_y:g}% down)"
         * bool(augment.translation_x or augment.translation_y),
         f"horizontal shear (±{augment.shear_x_degrees:g}°)" * bool(augment.shear_x_degrees),
+        f"scaling (±{100 * augment.scale_x:g}% across, ±{100 * augment.scale_y:g}% down)"
+        * bool(augment.scale_x or augment.scale_y),
         "horizontal reflection" * augment.reflect_x,
     ]
     augmented = (
@@ -169,8 +174,11 @@ def _network_text(learner: Learner, model: NetworkSettings, cohort: Cohort, fine
         else "There was no augmentation."
     )
     sampling = "nearest-neighbour" if cohort.images.kind == "mask" else "bilinear"
+    prepared = f"Images were resized to {size}×{size} pixels by {sampling} sampling"
+    if model.on_profiles:
+        prepared = f"Each mask was reduced to its depth at {size} points across"
     return (
-        f"Images were resized to {size}×{size} pixels by {sampling} sampling and classified by {network}. It was "
+        f"{prepared} and classified by {network}. It was "
         f"trained from {start} "
         f"for {counted(learner.epochs, 'epoch')} {objective}, with batches of {learner.batch_size}{dropout}. "
         f"{augmented} "
