@@ -3,7 +3,7 @@
 import pandas as pd
 
 from eyefold.commands.config import Config
-from eyefold.commands.outputs import claim_output, output_folder
+from eyefold.commands.outputs import claimed_output, output_folder
 from eyefold.commands.run import open_run
 from eyefold.commands.terminal import show
 from eyefold.core.errors import EyefoldError
@@ -20,6 +20,7 @@ def main(config: Config) -> pd.DataFrame:
     if len(set(names)) < len(names):
         names = [f"{number} {name}" for number, name in enumerate(names, 1)]
     findings = runs[0].study.compare([run.opened(name) for run, name in zip(runs, names, strict=True)])
-    show(findings, write_report(findings, claim_output(out, "compare")))
+    with claimed_output(out, "compare"):
+        show(findings, write_report(findings, out))
     tables = (block for section in findings.sections for block in section.blocks if isinstance(block, Table))
     return next(table.data for table in tables if table.name == "differences")

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from eyefold.commands.config import Config
-from eyefold.commands.outputs import claim_output, output_folder
+from eyefold.commands.outputs import claimed_output, output_folder
 from eyefold.commands.terminal import say, show
 from eyefold.core.validation import validated
 from eyefold.readers.cohorts import read_cohort
@@ -16,6 +16,7 @@ def main(config: Config) -> Path:
     out, cohort = output_folder(config, "describe"), read_cohort(validated(DataSettings, config["data"], "data"))
     say(*cohort.provenance.notes)
     findings = description_findings(cohort, config)
-    page = write_report(findings, claim_output(out, "describe"))
+    with claimed_output(out, "describe"):
+        page = write_report(findings, out)
     show(findings, page)
     return page

@@ -6,7 +6,7 @@ import numpy as np
 import pandas as pd
 
 from eyefold.commands.config import Config
-from eyefold.commands.outputs import claim_output, output_folder, required_path
+from eyefold.commands.outputs import claimed_output, output_folder, required_path
 from eyefold.commands.overlap import without_seen
 from eyefold.commands.preparation import accelerator_of
 from eyefold.commands.run import BASELINES, PREDICTION_FILES, Run, open_run
@@ -46,7 +46,7 @@ def main(config: Config) -> pd.DataFrame:
             cohort,
             columns=cohort.columns.assign(**{run.expects.roles["age"]: cohort.columns[cohort.provenance.roles["age"]]}),
         )
-    with progress_display() as progress:
+    with claimed_output(out, "evaluate"), progress_display() as progress:
         progress(0, "Scoring and writing the report")
         each = [
             {level: with_origin(frame, name, 1, 0) for level, frame in model.predict(cohort).items()}
@@ -56,7 +56,7 @@ def main(config: Config) -> pd.DataFrame:
         scored = HeldOut(cohort, [(np.arange(len(cohort)), models[MAIN])])
         findings = run.study.evaluate(run.opened(), scored, predictions, report, external)
         for level, frame in predictions.items():
-            write_table(claim_output(out, "evaluate") / PREDICTION_FILES[level], frame)
+            write_table(out / PREDICTION_FILES[level], frame)
         page = write_report(findings, out)
     show(findings, page)
     return findings.metrics

@@ -3,7 +3,7 @@
 from pathlib import Path
 
 from eyefold.commands.config import Config
-from eyefold.commands.outputs import claim_output, output_folder, required_path
+from eyefold.commands.outputs import claimed_output, output_folder, required_path
 from eyefold.commands.preparation import accelerator_of
 from eyefold.commands.run import open_run
 from eyefold.commands.terminal import progress_display, show
@@ -22,8 +22,8 @@ def main(config: Config) -> Path:
         run.held_out(cohort, accelerator_of(config)),
         ExplainSettings(config["layer"], config["target"]),
     )
-    with progress_display() as progress:
-        findings = run.study.explain(run.opened(), held_out, settings, claim_output(out, "explain"), progress)
+    with claimed_output(out, "explain"), progress_display() as progress:
+        findings = run.study.explain(run.opened(), held_out, settings, out, progress)
         page = write_report(findings, out)
     show(findings, page)
     return page

@@ -1,11 +1,13 @@
 """Where commands other than `train` may write."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
 from eyefold.core.errors import EyefoldError
 from eyefold.runs.files import write_text
-from eyefold.runs.folder import require_free
+from eyefold.runs.folder import locked, require_free
 
 
 def required_path(config: dict[str, Any], key: str, example: str) -> Path:
@@ -25,3 +27,10 @@ def output_folder(config: dict[str, Any], command: str) -> Path:
 def claim_output(folder: Path, command: str) -> Path:
     write_text(folder / f".eyefold-{command}", "")
     return folder
+
+
+@contextmanager
+def claimed_output(folder: Path, command: str) -> Iterator[Path]:
+    """Claimed, and held against a second process."""
+    with locked(folder):
+        yield claim_output(folder, command)

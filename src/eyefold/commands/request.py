@@ -113,7 +113,7 @@ def as_text(key: str, value: Any) -> Any:
         quote = "'" if inside.startswith("'") or ",'" in inside.replace(", ", ",") else '"'
         return [
             item.strip()
-            for item in next(csv.reader([inside], quotechar=quote, skipinitialspace=True), [])
+            for item in next(csv.reader([" ".join(inside.splitlines())], quotechar=quote, skipinitialspace=True), [])
             if item.strip()
         ]
     items = [] if value is None else value if isinstance(value, list) else [value]

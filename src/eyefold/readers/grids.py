@@ -8,7 +8,7 @@ from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
-from zipfile import ZipFile, is_zipfile
+from zipfile import BadZipFile, ZipFile, is_zipfile
 
 import charset_normalizer
 import pandas as pd
@@ -79,10 +79,10 @@ def _delimiter(text: str) -> str:
 
 def workbook_grid(path: Path, sheet: str | None) -> tuple[pd.DataFrame, str, list[str]]:
     """The cells of `sheet`, or of the first that holds a table; its name; and the other sheets' names."""
-    if is_zipfile(path):
-        with ZipFile(path) as archive:
-            require_size(path, sum(entry.file_size for entry in archive.infolist()))
     try:
+        if is_zipfile(path):
+            with ZipFile(path) as archive:
+                require_size(path, sum(entry.file_size for entry in archive.infolist()))
         with CalamineWorkbook.from_path(path) as workbook:
             names = [entry.name for entry in workbook.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
             matching = [name for name in workbook.sheet_names if sheet and name.strip().casefold() == sheet.casefold()]
@@ -94,7 +94,7 @@ def workbook_grid(path: Path, sheet: str | None) -> tuple[pd.DataFrame, str, lis
                     require_size(path, columns=cells.width, rows=cells.height)
                     rows = ([_cell_text(cell) for cell in row] for row in cells.to_python(skip_empty_area=False))
                     return _grid(path, rows), name, [other for other in names if other != name]
-    except CalamineError as error:
+    except (CalamineError, BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
         raise EyefoldError(
             f"{path} cannot be opened as a workbook ({error}).\n"
             "Save it again as .xlsx without a password or, if it is very large, as CSV."

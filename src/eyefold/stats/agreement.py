@@ -51,4 +51,4 @@ def adjusted_rand_draws(first: np.ndarray, second: np.ndarray, patients: np.ndar
     first, second = pd.factorize(first)[0], pd.factorize(second)[0]
     cells = first * (second.max() + 1) + second
     totals = patient_totals(cells[:, None] == np.arange((first.max() + 1) * (second.max() + 1)), patients)
-    return Draws(_rand(totals.reshape(len(totals), first.max() + 1, -1)))
+    return Draws(_rand(totals.reshape(len(totals), first.max() + 1, -1)), len(np.unique(patients)))

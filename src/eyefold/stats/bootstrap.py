@@ -4,10 +4,11 @@ Fellow eyes are correlated, so resampling eyes would make an interval too narrow
 """
 
 from collections.abc import Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 from numba import njit
+from scipy.special import ndtr, ndtri, stdtr, stdtrit
 
 SPECIFICITIES = (0.90, 0.95)
 RANK_METRICS = ("auc", "average_precision", "sensitivity_at_90_specificity", "sensitivity_at_95_specificity")
@@ -43,31 +44,44 @@ class Outcomes:
 
 @dataclass(frozen=True)
 class Draws:
-    """A metric on the cohort (first) and on each resample; for a proportion, `trials` counts its patients."""
+    """A metric on the cohort (first) and on each resample, or a column of those for each of several."""
 
     values: np.ndarray
-    trials: int = 0
+    patients: int  # those that it rests on
+    is_share: bool = False
+
+    def column(self, place: int) -> "Draws":
+        return replace(self, values=self.values[:, place])
+
+    def mean(self) -> "Draws":
+        return replace(self, values=self.values.mean(axis=1))
 
     def interval(self) -> tuple[float, float, float]:
-        """The value and its 95% percentile interval."""
+        """The value and its 95% interval: Hesterberg's (2015) percentiles, which widen as t does for few patients."""
         value, resampled = float(self.values[0]), self.values[1:][np.isfinite(self.values[1:])]
         if not np.isfinite(value) or not len(resampled):
             return value, np.nan, np.nan
-        low, high = np.quantile(resampled, [0.025, 0.975])
+        tail = ndtr(stdtrit(self._freedom, 0.025) * np.sqrt(1 + 1 / self._freedom))
+        low, high = np.quantile(resampled, [tail, 1 - tail])
         # Resampling cannot vary a perfect score; Clopper and Pearson's exact limit stands in.
-        if self.trials and min(value, 1 - value) < 1e-12:
-            limit = 0.025 ** (1 / self.trials)
+        if self.is_share and min(value, 1 - value) < 1e-12:
+            limit = 0.025 ** (1 / max(self.patients, 1))
             low, high = (limit, value) if value > 0.5 else (value, 1 - limit)
         return value, float(low), float(high)
 
+    @property
+    def _freedom(self) -> int:
+        return max(self.patients - 1, 1)
+
     def minus(self, other: "Draws") -> "Draws":
         """The paired difference: the same patients give the same resamples."""
-        return Draws(self.values - other.values)
+        return Draws(self.values - other.values, self.patients)
 
     def p_value(self) -> float:
-        """Two-sided, for a difference from zero."""
+        """Two-sided, for a difference from zero, and widened like the interval."""
         resampled = self.values[1:][np.isfinite(self.values[1:])]
-        return min(2 * (min((resampled <= 0).sum(), (resampled >= 0).sum()) + 1) / (len(resampled) + 1), 1.0)
+        tail = min((min((resampled <= 0).sum(), (resampled >= 0).sum()) + 1) / (len(resampled) + 1), 0.5)
+        return float(2 * stdtr(self._freedom, ndtri(tail) / np.sqrt(1 + 1 / self._freedom)))
 
 
 def resample_count(patients: int) -> int:
@@ -92,10 +106,10 @@ def patient_totals(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
     return np.concatenate([weights @ sums for weights in resamples(len(sums), resample_count(len(sums)))])
 
 
-def mean_draws(values: np.ndarray, patients: np.ndarray) -> np.ndarray:
+def mean_draws(values: np.ndarray, patients: np.ndarray) -> Draws:
     """Like `patient_totals`, for the means."""
     totals = patient_totals(np.column_stack([np.ones(len(values)), values]), patients)
-    return totals[:, 1:] / totals[:, :1]
+    return Draws(totals[:, 1:] / totals[:, :1], len(np.unique(patients)))
 
 
 def metric_draws(outcomes: Outcomes, *, resample: bool = True) -> dict[tuple[str, str], Draws]:
@@ -120,13 +134,13 @@ def metric_draws(outcomes: Outcomes, *, resample: bool = True) -> dict[tuple[str
     draws: dict[tuple[str, str], Draws] = {}
     for target in outcomes.targets:
         fewest = min(len(np.unique(outcomes.patients[(outcomes.labels == target) == side])) for side in (True, False))
-        draws |= {(outcomes.classes[target], metric): Draws(next(values), fewest) for metric in RANK_METRICS}
+        draws |= {(outcomes.classes[target], metric): Draws(next(values), fewest, True) for metric in RANK_METRICS}
     for key, (_, denominators) in zip(keys, totals[0], strict=True):
-        draws[key] = Draws(next(values), 0 if key[1] == "brier" else int(np.count_nonzero(denominators)))
+        draws[key] = Draws(next(values), int(np.count_nonzero(denominators)), key[1] != "brier")
     if len(outcomes.classes) > 2:
         each = [draws[name, "auc"] for name in outcomes.classes]
         draws[ALL_CLASSES, "auc"] = Draws(
-            np.mean([one.values for one in each], axis=0), min(one.trials for one in each)
+            np.mean([one.values for one in each], axis=0), min(one.patients for one in each), True
         )
     return draws
 
@@ -182,4 +196,5 @@ def predictive_values(sensitivity: Draws, specificity: Draws, prevalence: float)
     """PPV and NPV at another prevalence, by Bayes' rule."""
     true, false = sensitivity.values * prevalence, (1 - specificity.values) * (1 - prevalence)
     with np.errstate(invalid="ignore"):
-        return Draws(true / (true + false)), Draws((1 - prevalence - false) / (1 - true - false))
+        fewest = min(sensitivity.patients, specificity.patients)
+        return Draws(true / (true + false), fewest), Draws((1 - prevalence - false) / (1 - true - false), fewest)

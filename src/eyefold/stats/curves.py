@@ -1,7 +1,7 @@
 """ROC, precision-recall, calibration and decision curves of risks against a true/false outcome."""
 
 import numpy as np
-from scipy.special import expit, logit, ndtri
+from scipy.special import expit, logit, ndtri, stdtrit
 
 MOST_POINTS = 1500
 Z95 = float(ndtri(0.975))
@@ -54,7 +54,9 @@ def calibration_slope(risks: np.ndarray, positive: np.ndarray, patients: np.ndar
 
     weights = minimize(loss, np.zeros(2), jac=True, tol=1e-9).x
     se = logistic_standard_errors(design, positive, weights, patients)[0]
-    return float(weights[0]), float(weights[0] - Z95 * se), float(weights[0] + Z95 * se)
+    freedom = max(len(np.unique(patients)) - 2, 1)  # a sandwich error runs low with few patients
+    margin = stdtrit(freedom, 0.975) * np.sqrt(1 + 2 / freedom) * se
+    return float(weights[0]), float(weights[0] - margin), float(weights[0] + margin)
 
 
 def logistic_standard_errors(

@@ -9,7 +9,7 @@ from eyefold.core.cohort import EYE_KEYS
 from eyefold.core.errors import EyefoldError
 from eyefold.core.findings import Estimates, Figure, Findings, Section, Table
 from eyefold.stats.agreement import adjusted_rand
-from eyefold.stats.bootstrap import Draws, mean_draws
+from eyefold.stats.bootstrap import mean_draws
 from eyefold.studies.protocol import MAIN, Opened
 from eyefold.studies.wording import capitalised, p_value, with_interval
 
@@ -33,7 +33,7 @@ def paired_findings(
     for first, second in combinations(frames, 2):
         if (difference := (by_eye[first] - by_eye[second]).dropna()).size:
             draws = mean_draws(difference.to_numpy(), difference.index.get_level_values("patient").to_numpy())
-            each = dict(zip(difference, map(Draws, draws.T), strict=True))
+            each = {metric: draws.column(place) for place, metric in enumerate(difference)}
             rows += [(first, second, metric, *one.interval(), one.p_value()) for metric, one in each.items()]
         if "cluster" in firsts[first]:
             rand = adjusted_rand(*(firsts[name]["cluster"].to_numpy() for name in (first, second)))

@@ -230,7 +230,7 @@ def resampling_text(cohort: Cohort) -> str:
     who = "patients" if cohort.provenance.patients_known else "rows, with presumed fellow eyes together"
     return (
         f"Intervals (95%) are percentiles of {resample_count(int(cohort.patients.max()) + 1):,} bootstrap resamples "
-        f"of {who}; "
+        f"of {who}, widened for few patients (Hesterberg); "
         "for a score of 0 or 1 they are exact binomial limits, and for the calibration slope they come from a "
         "clustered standard error."
     )

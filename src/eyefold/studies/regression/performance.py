@@ -40,8 +40,8 @@ def _draws(frame: pd.DataFrame, targets: tuple[str, ...]) -> dict[tuple[str, str
     found = error_draws(
         measured, predicted, frame["patient"].to_numpy(), coverage=(low <= measured) & (measured <= high)
     )
-    each = {(name, metric): Draws(found[metric][:, place]) for place, name in enumerate(targets) for metric in METRICS}
-    return each | {(ALL, metric): Draws(found[metric].mean(axis=1)) for metric in METRICS}
+    each = {(name, metric): found[metric].column(place) for place, name in enumerate(targets) for metric in METRICS}
+    return each | {(ALL, metric): found[metric].mean() for metric in METRICS}
 
 
 def _cell(metric: str, draws: Draws) -> str:

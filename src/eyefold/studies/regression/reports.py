@@ -125,8 +125,8 @@ def _methods(settings: RegressorSettings, search: Search | None, evidence: Evide
         f"up to {INNER_FOLDS} inner folds by patient. It holds on average over eyes like these, not for every kind "
         "of eye.",
         "The baseline was ridge regression, with its penalty chosen by leaving one eye out. SHAP values are TreeSHAP "
-        "for trees and exact for linear terms. Intervals for metrics are percentiles of bootstrap resamples of "
-        f"patients. {software_text()}",
+        "for trees and exact for linear terms. Intervals for metrics are expanded percentiles of bootstrap resamples "
+        f"of patients. {software_text()}",
     ]
 
 

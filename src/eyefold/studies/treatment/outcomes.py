@@ -36,7 +36,7 @@ def error_table(frame: pd.DataFrame, baseline: np.ndarray, cohort: Cohort, split
         predicted = np.column_stack([as_treated(frame), baseline])[rows]
         draws = error_draws(frame.loc[rows, ["outcome"] * 2].to_numpy(), predicted, frame["patient"][rows].to_numpy())
         found = {
-            (method, metric): Draws(draws[metric][:, place]).interval()
+            (method, metric): draws[metric].column(place).interval()
             for place, method in enumerate((MAIN, "arm_mean"))
             for metric in ("rmse", "r2")
         }
@@ -116,12 +116,12 @@ def recommendation_table(frame: pd.DataFrame, cohort: Cohort, caption: str) -> T
         own = frame[frame["recommendation"] == call]
         inside = np.column_stack([own["arm"] == arm for arm in cohort.classes])
         means, difference = [np.nan] * 2, (np.nan,) * 3
-        if min(own["patient"][each].nunique() for each in inside.T) >= FEWEST_PATIENTS:
+        if (fewest := min(own["patient"][each].nunique() for each in inside.T)) >= FEWEST_PATIENTS:
             totals = patient_totals(
                 np.hstack([inside * own[["outcome"]].to_numpy(), inside]), own["patient"].to_numpy()
             )
             draws = totals[:, :2] / np.where(totals[:, 2:] > 0, totals[:, 2:], np.nan)
-            means, difference = draws[0], Draws(draws[:, 0] - draws[:, 1]).interval()
+            means, difference = draws[0], Draws(draws[:, 0] - draws[:, 1], fewest).interval()
         rows.append((title, round(len(own) / frame["repeat"].nunique()), *means, *difference))
     data = pd.DataFrame(
         rows, columns=["recommended", "eyes", "mean_first_arm", "mean_second_arm", "difference", "low", "high"]

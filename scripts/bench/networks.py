@@ -1,4 +1,4 @@
-"""One whole fit of cnn5 on a CPU, loading and augmentation included, beside ordinary and tuned dense programs.
+"""One whole fit of a network on a CPU, loading and augmentation included, beside ordinary and tuned dense programs.
 
 Each contestant runs in a process of its own, one after another. The clock starts after its imports.
 """
@@ -11,12 +11,14 @@ import resource
 import subprocess
 import sys
 import tempfile
+from dataclasses import replace
 from pathlib import Path
 
 from common import plain_cnn5, print_machine, print_row, seconds
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 BATCH = 12
+TIMM = {"resnet18": 1e-4, "vgg16": 1e-5}  # and their learning rates; both start from random weights here
 # With these, glibc keeps large buffers instead of asking the system for them at every step.
 KEEP_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": "2000000000",
@@ -25,18 +27,23 @@ KEEP_MEMORY = {
 }
 
 
-def eyefold_fit(folder, epochs):
+def eyefold_fit(folder, epochs, model):
     import numpy as np
+    import timm  # noqa: F401 - imports are not timed
 
     from eyefold.commands.config import resolve
     from eyefold.commands.request import Request
     from eyefold.core.protocols import Context, TrainingSet
+    from eyefold.engine.calibrated import Calibrated
     from eyefold.readers.cohorts import read_cohort
     from eyefold.readers.settings import DataSettings
     from eyefold.studies.diagnosis.candidates import scorer_method
     from eyefold.studies.diagnosis.settings import Learner
 
-    method = scorer_method(Learner.from_config(resolve(Request("train", {"trainer.max_epochs": epochs}))))
+    keys = {"model": model, "trainer.max_epochs": epochs} | ({"model.pretrained": False} if model in TIMM else {})
+    method = scorer_method(Learner.from_config(resolve(Request("train", keys))))
+    if model == "cupnet":  # its own 40 epochs for cnn5's 20, and the inner folds that calibrate it
+        method = Calibrated((replace(method, epochs=2 * epochs),), "folds", True, "youden")
 
     def fit():
         cohort = read_cohort(DataSettings(path=str(folder)))
@@ -59,11 +66,12 @@ def labelled_files(folder):
     return [(str(path), int(path.relative_to(folder).parts[0] == "glaucoma")) for path in sorted(folder.rglob("*.png"))]
 
 
-def ordinary_fit(folder, epochs):
+def ordinary_fit(folder, epochs, model):
     import albumentations
     import cv2
     import lightning
     import torch
+    import torchvision
     from albumentations.pytorch import ToTensorV2
 
     logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
@@ -85,12 +93,14 @@ def ordinary_fit(folder, epochs):
     class Module(lightning.LightningModule):
         def __init__(self):
             super().__init__()
-            self.network = plain_cnn5(3)
+            self.network = torchvision.models.get_model(model, num_classes=2) if model in TIMM else plain_cnn5(3)
 
         def training_step(self, batch, _):
             return torch.nn.functional.cross_entropy(self.network(batch[0]), batch[1])
 
         def configure_optimizers(self):
+            if model in TIMM:
+                return torch.optim.SGD(self.parameters(), TIMM[model], momentum=0.9)
             return torch.optim.RMSprop(self.parameters(), 1e-4, alpha=0.9)
 
     def fit():
@@ -106,7 +116,7 @@ def ordinary_fit(folder, epochs):
     return fit
 
 
-def dense_fit(folder, epochs, compiled=False, bfloat16=False):
+def dense_fit(folder, epochs, _, compiled=False, bfloat16=False):
     """One channel, channels-last, masks decoded once, pooling before ReLU, no Lightning, and a tuned allocator."""
     import albumentations
     import cv2
@@ -152,6 +162,7 @@ def dense_fit(folder, epochs, compiled=False, bfloat16=False):
 CONTESTANTS = {
     "eyefold": eyefold_fit,
     "(a) Lightning + albumentations": ordinary_fit,
+    "eyefold's cupnet, six fits": lambda folder, epochs, _: eyefold_fit(folder, epochs, "cupnet"),
     "(b) tuned dense": dense_fit,
     "(b) tuned dense, torch.compile": lambda *args: dense_fit(*args, compiled=True),
     "tuned dense, compiled, bfloat16 (inexact)": lambda *args: dense_fit(*args, compiled=True, bfloat16=True),
@@ -163,11 +174,12 @@ def main():
     parser.add_argument(
         "--data", type=Path, help="a folder of glaucoma/ and normal/ masks; by default 360 synthetic ones"
     )
+    parser.add_argument("--model", choices=["cnn5", *TIMM], default="cnn5")
     parser.add_argument("--epochs", type=int, default=20)
     parser.add_argument("--contestant", help=argparse.SUPPRESS)
     options = parser.parse_args()
     if options.contestant:
-        taken = seconds(CONTESTANTS[options.contestant](options.data, options.epochs))
+        taken = seconds(CONTESTANTS[options.contestant](options.data, options.epochs, options.model))
         peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
         return print(json.dumps([taken, peak]))
     import eyefold
@@ -179,12 +191,13 @@ def main():
             f"{len(labelled_files(folder)):,} {'real' if options.data else 'synthetic'} masks, {options.epochs} epochs"
         )
         ours = None
-        for name in CONTESTANTS:
+        for name in list(CONTESTANTS)[: 2 if options.model in TIMM else None]:
             command = [
                 sys.executable,
                 __file__,
                 f"--data={folder}",
                 f"--epochs={options.epochs}",
+                f"--model={options.model}",
                 f"--contestant={name}",
             ]
             result = subprocess.run(
