@@ -1,4 +1,4 @@
-"""One whole fit of a network on a CPU, loading and augmentation included, beside ordinary and tuned dense programs.
+"""One whole fit of a network, loading and augmentation included, beside ordinary and tuned dense programs.
 
 Each contestant runs in a process of its own, one after another. The clock starts after its imports.
 """
@@ -18,6 +18,7 @@ from common import plain_cnn5, print_machine, print_row, seconds
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
 BATCH = 12
+DEVICE = os.environ.get("EYEFOLD_DEVICE", "cpu")
 TIMM = {"resnet18": 1e-4, "vgg16": 1e-5}  # and their learning rates; both start from random weights here
 # With these, glibc keeps large buffers instead of asking the system for them at every step.
 KEEP_MEMORY = {
@@ -33,7 +34,7 @@ def eyefold_fit(folder, epochs, model):
 
     from eyefold.commands.config import resolve
     from eyefold.commands.request import Request
-    from eyefold.core.protocols import Context, TrainingSet
+    from eyefold.core.protocols import Context, Hardware, TrainingSet
     from eyefold.engine.calibrated import Calibrated
     from eyefold.readers.cohorts import read_cohort
     from eyefold.readers.settings import DataSettings
@@ -48,7 +49,11 @@ def eyefold_fit(folder, epochs, model):
     def fit():
         cohort = read_cohort(DataSettings(path=str(folder)))
         with tempfile.TemporaryDirectory() as out:  # it also saves a checkpoint each epoch, which the others do not
-            list(method.fit(cohort, [TrainingSet("all", np.arange(len(cohort)), 0)], Context(Path(out))))
+            list(
+                method.fit(
+                    cohort, [TrainingSet("all", np.arange(len(cohort)), 0)], Context(Path(out), Hardware(DEVICE))
+                )
+            )
 
     return fit
 
@@ -110,8 +115,9 @@ def ordinary_fit(folder, epochs, model):
             "enable_progress_bar": False,
             "enable_model_summary": False,
         }
-        loader = torch.utils.data.DataLoader(Masks(), BATCH, shuffle=True, drop_last=True)
-        lightning.Trainer(accelerator="cpu", max_epochs=epochs, **quiet).fit(Module(), loader)
+        workers = {} if DEVICE == "cpu" else {"num_workers": min(os.cpu_count(), 8), "persistent_workers": True}
+        loader = torch.utils.data.DataLoader(Masks(), BATCH, shuffle=True, drop_last=True, **workers)
+        lightning.Trainer(accelerator=DEVICE, devices=1, max_epochs=epochs, **quiet).fit(Module(), loader)
 
     return fit
 
@@ -175,6 +181,8 @@ def main():
         "--data", type=Path, help="a folder of glaucoma/ and normal/ masks; by default 360 synthetic ones"
     )
     parser.add_argument("--model", choices=["cnn5", *TIMM], default="cnn5")
+    parser.add_argument("--patients", type=int, default=30, help="synthetic ones, with 12 masks each")
+    parser.add_argument("--brief", action="store_true", help="only eyefold and the ordinary program")
     parser.add_argument("--epochs", type=int, default=20)
     parser.add_argument("--contestant", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -186,12 +194,12 @@ def main():
 
     print_machine("albumentations", "numba")
     with tempfile.TemporaryDirectory() as scratch:
-        folder = options.data or eyefold.write_synthetic_cohort(Path(scratch), patients=30, seed=11) / "masks"
+        folder = options.data or eyefold.write_synthetic_cohort(Path(scratch), options.patients, seed=11) / "masks"
         print(
             f"{len(labelled_files(folder)):,} {'real' if options.data else 'synthetic'} masks, {options.epochs} epochs"
         )
         ours = None
-        for name in list(CONTESTANTS)[: 2 if options.model in TIMM else None]:
+        for name in list(CONTESTANTS)[: 2 if options.model in TIMM or options.brief else None]:
             command = [
                 sys.executable,
                 __file__,
@@ -209,6 +217,8 @@ def main():
             )
             if result.returncode:
                 print(f"  {name} failed: {result.stderr.strip().splitlines()[-1]}")
+                if ours is None:
+                    sys.exit(1)
                 continue
             taken, peak = json.loads(result.stdout.splitlines()[-1])
             print_row(name, taken, ours := ours or taken, f"peak {peak / 1e9:.1f} GB")

@@ -28,7 +28,8 @@ def test_every_preset_is_valid(preset):
     )
     composed = config(preset, *more)
     assert validated(RunSettings, composed).cv.folds == 5
-    assert study_type(composed["study"])(composed).plan.main.epochs >= 20
+    study = study_type(composed["study"])(composed)
+    assert study.plan.main.epochs >= 20 if composed["study"] == "diagnosis" else study.settings.kind in study.models
 
 
 @pytest.mark.parametrize(

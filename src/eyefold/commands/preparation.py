@@ -49,6 +49,7 @@ IDENTITY_KEYS = (
 class TrainerSettings:
     accelerator: Literal["auto", "cpu", "gpu", "cuda", "mps"]
     devices: Annotated[int, Ge(1)] = 1
+    precision: Literal["float32", "bfloat16"] = "float32"
 
 
 @dataclass(frozen=True)
@@ -86,7 +87,7 @@ class Prepared:
 
     @property
     def hardware(self) -> Hardware:
-        return Hardware(self.settings.trainer.accelerator, self.settings.trainer.devices)
+        return Hardware(**vars(self.settings.trainer))
 
     @property
     def own_code(self) -> bool:
@@ -103,8 +104,8 @@ def prepare(config: Config) -> Prepared:
     settings, study = validated(RunSettings, config), study_type(config["study"])(config)
     require_logger(settings.logger)
     earlier = open_run(config["init"], trust=settings.trust) if config["init"] else None
-    if settings.data == DataSettings() and (synthetic := study.synthetic()):
-        return prepare(config | {"data": config["data"] | write_synthetic_table(config["study"], synthetic)})
+    if settings.data == DataSettings() and study.synthetic:
+        return prepare(config | {"data": config["data"] | write_synthetic_table(config["study"], study.synthetic)})
     whole = read_cohort(settings.data, needs=study.needs)
     cohort = study.included(whole)
     request = config.get("request")

@@ -28,6 +28,7 @@ class TrainingSet:
 class Hardware:
     accelerator: str = "cpu"
     devices: int = 1
+    precision: str = "float32"
 
 
 def _ignore(*_: Any) -> None:

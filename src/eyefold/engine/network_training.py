@@ -121,6 +121,7 @@ class NetworkTraining:
         options: dict[str, Any] = {
             "accelerator": device,
             "devices": devices,
+            "precision": "bf16-mixed" if context.hardware.precision == "bfloat16" else "32-true",
             "max_epochs": self.epochs,
             "callbacks": [epochs],
         }

@@ -118,7 +118,8 @@ class ImageNetwork(nn.Module):
 
     @property
     def uses_patches(self) -> bool:
-        return self.fast_path and bool(self.stack) and self.architecture.kind == "mask" and self.device.type == "cpu"
+        in_float32_on_cpu = self.device.type == "cpu" and not torch.is_autocast_enabled("cpu")
+        return self.fast_path and bool(self.stack) and self.architecture.kind == "mask" and in_float32_on_cpu
 
     def features(self, resized: Tensor) -> Tensor:
         if not self.uses_patches:

@@ -16,6 +16,7 @@ from eyefold.core.splits import Split
 from eyefold.readers.settings import Needs
 
 MAIN = "model"
+METHODS = "Methods"  # the title of that section
 OUT_OF_FOLD = "out_of_fold"
 RECORD = ["method", "level", "split", "target", "metric", "value", "low", "high"]  # of metrics.json
 RESERVED = "reserved for a later test"  # the reason under which those rows are left out
@@ -114,13 +115,10 @@ class Study(Protocol):
     """An instance holds one run's settings. What works on finished runs is static, and needs no config."""
 
     needs: ClassVar[Needs]
+    synthetic: ClassVar[Synthetic | None]  # the cohort that it runs on when given no data
 
     def __init__(self, config: dict[str, Any]) -> None:
         """Check the study's own keys, without importing torch."""
-
-    @staticmethod
-    def synthetic() -> Synthetic | None:
-        """The cohort that it runs on when given no data."""
 
     @staticmethod
     def included(cohort: Cohort) -> Cohort:

@@ -1,7 +1,9 @@
 """What the studies that are not diagnoses share."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from importlib import import_module
 from importlib.metadata import version
+from pathlib import Path
 from typing import Any, ClassVar
 
 import pandas as pd
@@ -12,10 +14,18 @@ from eyefold.core.findings import Findings, Section
 from eyefold.core.protocols import Fitted, Predictions
 from eyefold.engine.table_model import TableModel
 from eyefold.studies.cohort_section import first_cautions, size_of
-from eyefold.studies.profiles import cohort_profile, shift_table
-from eyefold.studies.protocol import MAIN, RESERVED, Evidence, HeldOut, Opened
+from eyefold.studies.profiles import shift_table
+from eyefold.studies.protocol import (
+    METHODS,
+    RESERVED,
+    Evidence,
+    ExplainSettings,
+    HeldOut,
+    Opened,
+    ReportSettings,
+    Synthetic,
+)
 
-METHODS = "Methods"
 # Keys that not every study can honour, and their values when not set.
 OPTIONAL_KEYS: dict[str, Any] = {
     "search": None,
@@ -29,8 +39,10 @@ OPTIONAL_KEYS: dict[str, Any] = {
 
 
 class TableStudy:
-    """Each report's module is imported when asked for, so that `predict` waits for none of them."""
-
+    # The module with its `training_findings`, `validation_findings` and `explanation_findings`. It is imported when
+    # asked for, so that `predict` does not wait for it.
+    reports: ClassVar[str]
+    synthetic: ClassVar[Synthetic | None]
     models: ClassVar[tuple[str, ...]]  # the kinds that it trains, which are also the names of their presets
     honours: ClassVar[tuple[str, ...]] = ()  # of OPTIONAL_KEYS
 
@@ -51,6 +63,31 @@ class TableStudy:
     def final_model(self, fold_models: Sequence[Any]) -> Fitted:
         raise NotImplementedError("every candidate is refitted")
 
+    def findings(self, evidence: Evidence) -> Findings:
+        return import_module(self.reports).training_findings(self, evidence)
+
+    @classmethod
+    def evaluate(
+        cls, run: Opened, scored: HeldOut, predictions: Predictions, report: ReportSettings, external: bool
+    ) -> Findings:
+        if report.prevalence or (report.by and "report.by" not in cls.honours):
+            raise EyefoldError(
+                f"This study has no use for report.{'prevalence' if report.prevalence else 'by'}.\nLeave it out."
+            )
+        return import_module(cls.reports).validation_findings(run, scored, predictions, report, external)
+
+    @classmethod
+    def explain(
+        cls,
+        run: Opened,
+        held_out: HeldOut,
+        settings: ExplainSettings,
+        out: Path,
+        progress: Callable[[float, str], None],
+    ) -> Findings:
+        progress(0, "Explaining")
+        return import_module(cls.reports).explanation_findings(run, held_out, settings.target)
+
     @staticmethod
     def flags(model: TableModel, cohort: Cohort) -> pd.Series | None:
         return model.flags(cohort)
@@ -58,23 +95,6 @@ class TableStudy:
     @staticmethod
     def curves(predictions: Predictions, method: str) -> dict[str, pd.DataFrame]:
         return {}
-
-
-def summary_of(evidence: Evidence, findings: Findings, metrics: pd.DataFrame, ranked_by: str) -> dict[str, Any]:
-    """`metrics` are the main method's own, one record each."""
-    own = metrics.set_index("metric")[["value", "low", "high"]].astype(object)
-    return {
-        "method": MAIN,
-        "titles": {name: trained.title for name, trained in evidence.trained.items()},
-        "headline": findings.headline,
-        "cautions": list(findings.cautions),
-        "data": size_of(evidence.cohort),
-        "synthetic": findings.synthetic,
-        "ranked_by": ranked_by,
-        "performance": own.where(own.notna(), None).T.to_dict(),
-        "methods": next(list(section.blocks) for section in findings.sections if section.title == METHODS),
-        "profile": cohort_profile(evidence.cohort),
-    }
 
 
 def design_text(evidence: Evidence) -> str:

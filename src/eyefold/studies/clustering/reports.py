@@ -17,11 +17,11 @@ from eyefold.studies import agreement_tables as agreement
 from eyefold.studies.cluster_profiles import profile_blocks
 from eyefold.studies.clustering import pictures
 from eyefold.studies.clustering.colour_code import colour_calls
+from eyefold.studies.clustering.study import Clustering
 from eyefold.studies.cohort_section import class_titles, cohort_section, first_cautions, size_of
-from eyefold.studies.protocol import MAIN, OUT_OF_FOLD, RECORD, Evidence, HeldOut, Opened, ReportSettings
+from eyefold.studies.protocol import MAIN, METHODS, OUT_OF_FOLD, RECORD, Evidence, HeldOut, Opened, ReportSettings
 from eyefold.studies.subgroups import field_stages, subgroups
 from eyefold.studies.table_study import (
-    METHODS,
     design_text,
     evaluation_methods,
     shift_section,
@@ -35,7 +35,8 @@ STABLE = 0.7
 Blocks = list[str | Table | Figure]
 
 
-def training_findings(settings: MixtureSettings, evidence: Evidence) -> Findings:
+def training_findings(study: Clustering, evidence: Evidence) -> Findings:
+    settings = study.settings
     cohort, model, classes = evidence.cohort, evidence.final, evidence.cohort.classes
     titles = {name: trained.title for name, trained in evidence.trained.items()}
     calls = {name: _own_calls(evidence.trained[name].refitted, cohort) for name in CLUSTERINGS}
@@ -255,7 +256,8 @@ def validation_findings(
     return Findings("Validation of the clusters", headline, cautions, sections, cohort.provenance.synthetic, metrics)
 
 
-def explanation_findings(model: Clusters, cohort: Cohort) -> Findings:
+def explanation_findings(run: Opened, held_out: HeldOut, target: str | None) -> Findings:
+    model, cohort = run.final(), held_out.cohort
     calls = model.predict(cohort)["eye"]
     blocks, ranked = profile_blocks(cohort, calls["cluster"].to_numpy())
     headline = f"In {size_of(cohort)}, the final model's clusters differ most in {listing(ranked[:3])}."

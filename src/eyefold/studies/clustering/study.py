@@ -3,13 +3,11 @@
 from collections.abc import Callable, Sequence
 from dataclasses import asdict
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from eyefold.core.cohort import Cohort
 from eyefold.core.errors import EyefoldError, suggestion
 from eyefold.core.findings import Findings
-from eyefold.core.protocols import Predictions
 from eyefold.core.validation import validated
 from eyefold.engine.clusters import MixtureSettings, fit_hierarchy, fit_k_means, fit_mixture
 from eyefold.engine.table_model import EachSet
@@ -23,17 +21,15 @@ from eyefold.studies.protocol import (
     OUT_OF_FOLD,
     Candidate,
     Evidence,
-    ExplainSettings,
-    HeldOut,
     Opened,
-    ReportSettings,
-    Synthetic,
 )
-from eyefold.studies.table_study import TableStudy, summary_of
+from eyefold.studies.summary import summary_of
+from eyefold.studies.table_study import TableStudy
 
 
 class Clustering(TableStudy):
     needs = Needs("optional", "measurements", images=False)
+    synthetic, reports = SYNTHETIC, "eyefold.studies.clustering.reports"
     models, honours = ("mixture",), ("report.by",)
 
     def __init__(self, config: dict[str, Any]) -> None:
@@ -44,10 +40,6 @@ class Clustering(TableStudy):
         self.settings = validated(MixtureSettings, config["model"] | lists, "model")
         for name in set(self.settings.covariances) - set(MODELS):
             raise EyefoldError(f"model.covariances: there is no model {name}.\n{suggestion(name, MODELS)}")
-
-    @staticmethod
-    def synthetic() -> Synthetic:
-        return SYNTHETIC
 
     @staticmethod
     def included(cohort: Cohort) -> Cohort:
@@ -79,31 +71,10 @@ class Clustering(TableStudy):
             *(cut_off_baselines(cohort) if len(cohort.classes) == 2 else ()),
         ]
 
-    def findings(self, evidence: Evidence) -> Findings:
-        from eyefold.studies.clustering.reports import training_findings
-
-        return training_findings(self.settings, evidence)
-
     def summary(self, evidence: Evidence, findings: Findings) -> dict[str, Any]:
         own = findings.metrics.query(f"method == '{MAIN}' and split == '{OUT_OF_FOLD}'")
         ranked_by = "ari" if "ari" in set(own["metric"]) else "stability"
         return summary_of(evidence, findings, own, ranked_by) | {"settings": asdict(self.settings)}
-
-    @staticmethod
-    def evaluate(
-        run: Opened, scored: HeldOut, predictions: Predictions, report: ReportSettings, external: bool
-    ) -> Findings:
-        from eyefold.studies.clustering.reports import validation_findings
-
-        return validation_findings(run, scored, predictions, report, external)
-
-    @staticmethod
-    def explain(
-        run: Opened, held_out: HeldOut, settings: ExplainSettings, out: Path, progress: Callable[[float, str], None]
-    ) -> Findings:
-        from eyefold.studies.clustering.reports import explanation_findings
-
-        return explanation_findings(run.final(), held_out.cohort)
 
     @staticmethod
     def compare(runs: Sequence[Opened]) -> Findings:

@@ -22,7 +22,7 @@ from eyefold.studies.protocol import Candidate, Evidence, ExplainSettings, HeldO
 class Diagnosis:
     """Each report's module is imported when asked for, so that `predict` waits for none of them."""
 
-    needs = DIAGNOSES
+    needs, synthetic = DIAGNOSES, None
 
     def __init__(self, config: dict[str, Any]) -> None:
         self.plan = Plan(
@@ -38,10 +38,6 @@ class Diagnosis:
             self.plan.tuned_learner(params)
         if self.plan.table.takes_images:
             raise EyefoldError("table_model must be a model for tables.\nUse logistic, mlp, random_forest or boosting.")
-
-    @staticmethod
-    def synthetic() -> None:
-        return None
 
     @staticmethod
     def included(cohort: Cohort) -> Cohort:
@@ -64,7 +60,7 @@ class Diagnosis:
     def summary(self, evidence: Evidence, findings: Findings) -> dict[str, Any]:
         from eyefold.studies.diagnosis.training_report import summary
 
-        return summary(self.plan, evidence, findings)
+        return summary(evidence, findings)
 
     @staticmethod
     def flags(model: Classifier, cohort: Cohort) -> pd.Series | None:

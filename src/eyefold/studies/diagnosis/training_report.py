@@ -19,8 +19,8 @@ from eyefold.studies.diagnosis.performance import (
     result_sentence,
 )
 from eyefold.studies.diagnosis.scores import Scored, score_all
-from eyefold.studies.profiles import cohort_profile
-from eyefold.studies.protocol import BY_PATIENT, MAIN, OUT_OF_FOLD, Evidence, HeldOut
+from eyefold.studies.protocol import BY_PATIENT, MAIN, METHODS, OUT_OF_FOLD, Evidence, HeldOut
+from eyefold.studies.summary import summary_of
 from eyefold.studies.tuning_section import tuning_section
 from eyefold.studies.wording import capitalised, number
 
@@ -54,7 +54,7 @@ def training_findings(plan: Plan, evidence: Evidence) -> Findings:
         *([tuning_section(plan.search, evidence.folder)] if plan.search else []),
         mistakes_section(honest, cohort, networks),
         *([_heatmaps(plan, evidence, eyes, honest, networks)] if networks else []),
-        Section("Methods", methods_paragraphs(plan, evidence)),
+        Section(METHODS, methods_paragraphs(plan, evidence)),
         checklist_section(),
     ]
     cautions += [*data_cautions(cohort), *result_cautions(honest)]
@@ -107,23 +107,10 @@ def _learnt(plan: Plan, evidence: Evidence, name: str) -> list[str | Figure | Ta
     return blocks
 
 
-def summary(plan: Plan, evidence: Evidence, findings: Findings) -> dict[str, Any]:
+def summary(evidence: Evidence, findings: Findings) -> dict[str, Any]:
     method, metrics = BY_PATIENT if BY_PATIENT in evidence.trained else MAIN, findings.metrics
     overall = evidence.cohort.classes[1] if len(evidence.cohort.classes) == 2 else "all"
     own = metrics[
         (metrics[["method", "level", "split", "target"]] == [method, "eye", OUT_OF_FOLD, overall]).all(axis=1)
     ]
-    own = own.set_index("metric")[["value", "low", "high"]].astype(object)
-    return {
-        "method": method,
-        "titles": {name: trained.title for name, trained in evidence.trained.items()},
-        "headline": findings.headline,
-        "cautions": list(findings.cautions),
-        "data": size_of(evidence.cohort),
-        "synthetic": findings.synthetic,
-        "threshold": evidence.final.threshold(),
-        "ranked_by": "auc",
-        "performance": own.where(own.notna(), None).T.to_dict(),
-        "methods": methods_paragraphs(plan, evidence),
-        "profile": cohort_profile(evidence.cohort),
-    }
+    return summary_of(evidence, findings, own, "auc") | {"method": method, "threshold": evidence.final.threshold()}

@@ -6,12 +6,10 @@ import numpy as np
 import pandas as pd
 
 from eyefold.core.cohort import Cohort
-from eyefold.core.errors import EyefoldError, listing, suggestion
-from eyefold.core.findings import Estimates, Figure, Findings, Panel, Section, Sectors, Swarm, Table
+from eyefold.core.findings import Estimates, Figure, Panel, Sectors, Swarm, Table
 from eyefold.engine.regressor import COVERAGE, Regressor
 from eyefold.engine.table_model import who
 from eyefold.estimators.tree_shap import tree_shap
-from eyefold.studies.cohort_section import size_of
 from eyefold.studies.protocol import HeldOut
 from eyefold.studies.wording import figures
 
@@ -123,21 +121,3 @@ def case_blocks(held_out: HeldOut, eyes: np.ndarray, target: str | None = None) 
     ]
     key = who(cohort, "item").iloc[eyes].assign(case=np.arange(1, len(eyes) + 1))
     return [*cases, Table("cases", "The key to the cases was saved.", key, private=True)]
-
-
-def explanation_findings(held_out: HeldOut, target: str | None) -> Findings:
-    cohort, targets = held_out.cohort, held_out.parts[0][1].targets
-    if target and target not in targets:
-        raise EyefoldError(f"target={target} is not one of the model's targets.\n{suggestion(target, targets)}")
-    count = len(cohort.first_of_eye)
-    blocks, ranked = summary_blocks(
-        held_out, (target,) if target else targets, "Correlated features share their credit."
-    )
-    more = [f"These are the first {MOST_CASES} eyes; data.where chooses others."] * (count > MOST_CASES)
-    sections = [
-        Section("Single eyes", [*more, *case_blocks(held_out, np.arange(min(count, MOST_CASES)), target)]),
-        Section("SHAP values", blocks if count > MOST_CASES else blocks[1:]),
-    ]
-    headline = f"In {size_of(cohort)}, the features that move the predictions most are {listing(ranked[:3])}."
-    caution = "An explanation shows what a model responds to. It does not show that the model is right."
-    return Findings("What moves the predictions", headline, [caution], sections, cohort.provenance.synthetic)

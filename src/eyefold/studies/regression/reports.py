@@ -7,18 +7,17 @@ import pandas as pd
 from scipy.special import stdtr
 
 from eyefold.core.cohort import Cohort
-from eyefold.core.errors import counted, listing
+from eyefold.core.errors import EyefoldError, counted, listing, suggestion
 from eyefold.core.findings import Figure, Findings, Matrix, Section
 from eyefold.core.protocols import Predictions
 from eyefold.engine.regressor import COVERAGE, INNER_FOLDS, MOST_CORRELATED, RegressorSettings
 from eyefold.engine.tuning import Search
 from eyefold.studies.cohort_section import cohort_section, first_cautions, size_of
-from eyefold.studies.protocol import MAIN, OUT_OF_FOLD, RESERVED, Evidence, HeldOut, Opened, ReportSettings
-from eyefold.studies.regression.explanations import case_blocks, summary_blocks
+from eyefold.studies.protocol import MAIN, METHODS, OUT_OF_FOLD, RESERVED, Evidence, HeldOut, Opened, ReportSettings
+from eyefold.studies.regression.explanations import MOST_CASES, case_blocks, summary_blocks
 from eyefold.studies.regression.performance import assess
-from eyefold.studies.regression.study import REDUCED
+from eyefold.studies.regression.study import REDUCED, Regression
 from eyefold.studies.table_study import (
-    METHODS,
     design_text,
     evaluation_methods,
     shift_section,
@@ -30,7 +29,8 @@ from eyefold.studies.tuning_section import tuning_section
 MOST_CORRELATED_ROWS = 30
 
 
-def training_findings(settings: RegressorSettings, search: Search | None, evidence: Evidence) -> Findings:
+def training_findings(study: Regression, evidence: Evidence) -> Findings:
+    settings, search = study.settings, study.search
     cohort, titles = evidence.cohort, {name: trained.title for name, trained in evidence.trained.items()}
     whom = f"{size_of(cohort)}, cross-validated{' by patient' * cohort.provenance.patients_known}"
     assessment = assess(evidence.predictions["eye"], titles, cohort, evidence.report, OUT_OF_FOLD, whom)
@@ -147,3 +147,21 @@ def validation_findings(
         cohort.provenance.synthetic,
         assessment.metrics,
     )
+
+
+def explanation_findings(run: Opened, held_out: HeldOut, target: str | None) -> Findings:
+    cohort, targets = held_out.cohort, held_out.parts[0][1].targets
+    if target and target not in targets:
+        raise EyefoldError(f"target={target} is not one of the model's targets.\n{suggestion(target, targets)}")
+    count = len(cohort.first_of_eye)
+    blocks, ranked = summary_blocks(
+        held_out, (target,) if target else targets, "Correlated features share their credit."
+    )
+    more = [f"These are the first {MOST_CASES} eyes; data.where chooses others."] * (count > MOST_CASES)
+    sections = [
+        Section("Single eyes", [*more, *case_blocks(held_out, np.arange(min(count, MOST_CASES)), target)]),
+        Section("SHAP values", blocks if count > MOST_CASES else blocks[1:]),
+    ]
+    headline = f"In {size_of(cohort)}, the features that move the predictions most are {listing(ranked[:3])}."
+    caution = "An explanation shows what a model responds to. It does not show that the model is right."
+    return Findings("What moves the predictions", headline, [caution], sections, cohort.provenance.synthetic)

@@ -3,7 +3,6 @@
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,7 +11,6 @@ import pandas as pd
 from eyefold.core.cohort import Cohort
 from eyefold.core.errors import EyefoldError, suggestion
 from eyefold.core.findings import Findings
-from eyefold.core.protocols import Predictions
 from eyefold.core.validation import validated
 from eyefold.engine.regressor import Regressor, RegressorSettings, fit_plain, fit_regressor, measured, uncorrelated
 from eyefold.engine.table_model import EachSet
@@ -24,14 +22,11 @@ from eyefold.studies.protocol import (
     OUT_OF_FOLD,
     Candidate,
     Evidence,
-    ExplainSettings,
-    HeldOut,
     Opened,
-    ReportSettings,
-    Synthetic,
 )
 from eyefold.studies.regression.synthetic import SYNTHETIC
-from eyefold.studies.table_study import TableStudy, summary_of
+from eyefold.studies.summary import summary_of
+from eyefold.studies.table_study import TableStudy
 
 TITLES = {"ridge_boosting": "ridge with boosting", "boosting": "gradient boosting", "ridge": "ridge regression"}
 REDUCED = "uncorrelated"
@@ -41,6 +36,7 @@ FEWEST_EYES = 20
 
 class Regression(TableStudy):
     needs = Needs("none", "listed", "required", images=False)
+    synthetic, reports = SYNTHETIC, "eyefold.studies.regression.reports"
     models, honours = ("ridge_boosting", "boosting"), ("search", "report.by")
 
     def __init__(self, config: dict[str, Any]) -> None:
@@ -59,10 +55,6 @@ class Regression(TableStudy):
         return validated(
             RegressorSettings, self.model | {key.removeprefix("model."): params[key] for key in params}, "model"
         )
-
-    @staticmethod
-    def synthetic() -> Synthetic:
-        return SYNTHETIC
 
     @staticmethod
     def included(cohort: Cohort) -> Cohort:
@@ -116,30 +108,9 @@ class Regression(TableStudy):
     def expected_cost(self, cohort: Cohort, training_sets: int) -> str | None:
         return self.search.cost(training_sets) if self.search else None
 
-    def findings(self, evidence: Evidence) -> Findings:
-        from eyefold.studies.regression.reports import training_findings
-
-        return training_findings(self.settings, self.search, evidence)
-
     def summary(self, evidence: Evidence, findings: Findings) -> dict[str, Any]:
         own = findings.metrics.query(f"method == '{MAIN}' and split == '{OUT_OF_FOLD}' and target == 'all'")
         return summary_of(evidence, findings, own, "r2")
-
-    @staticmethod
-    def evaluate(
-        run: Opened, scored: HeldOut, predictions: Predictions, report: ReportSettings, external: bool
-    ) -> Findings:
-        from eyefold.studies.regression.reports import validation_findings
-
-        return validation_findings(run, scored, predictions, report, external)
-
-    @staticmethod
-    def explain(
-        run: Opened, held_out: HeldOut, settings: ExplainSettings, out: Path, progress: Callable[[float, str], None]
-    ) -> Findings:
-        from eyefold.studies.regression.explanations import explanation_findings
-
-        return explanation_findings(held_out, settings.target)
 
     @staticmethod
     def compare(runs: Sequence[Opened]) -> Findings:

@@ -16,11 +16,11 @@ from eyefold.estimators import density
 from eyefold.studies.agreement_tables import Calls, by_method, naming_text, score_table
 from eyefold.studies.cluster_profiles import profile_blocks
 from eyefold.studies.cohort_section import class_titles, cohort_section, first_cautions, size_of
-from eyefold.studies.protocol import MAIN, OUT_OF_FOLD, RECORD, Evidence, HeldOut, Opened
+from eyefold.studies.protocol import MAIN, METHODS, OUT_OF_FOLD, RECORD, Evidence, HeldOut, Opened, ReportSettings
 from eyefold.studies.staging import esi, pictures
 from eyefold.studies.staging.structure import NO_STRUCTURE, SEEDS, Stability
+from eyefold.studies.staging.study import Staging
 from eyefold.studies.table_study import (
-    METHODS,
     design_text,
     evaluation_methods,
     shift_section,
@@ -35,7 +35,8 @@ MOST_FOR_OPTICS = 5000
 Blocks = list[str | Table | Figure]
 
 
-def training_findings(settings: MapSettings, evidence: Evidence) -> Findings:
+def training_findings(study: Staging, evidence: Evidence) -> Findings:
+    settings = study.settings
     cohort, model, eyes = evidence.cohort, evidence.final, first_visits(evidence.cohort)
     points, count, stability = model.maps[-1], len(model.limits) - 1, Stability.of(settings, evidence)
     own = model.calls(eyes, pd.DataFrame({"cluster": model.members, "map_x": points[:, 0], "map_y": points[:, 1]}))
@@ -210,7 +211,9 @@ def _placed(model: ClusterMap, cohort: Cohort) -> tuple[Cohort, pd.DataFrame, st
     )
 
 
-def validation_findings(run: Opened, scored: HeldOut, predictions: Predictions, external: bool) -> Findings:
+def validation_findings(
+    run: Opened, scored: HeldOut, predictions: Predictions, report: ReportSettings, external: bool
+) -> Findings:
     cohort, model = scored.cohort, scored.parts[0][1]
     (split, whom), (differences, cautions) = whom_evaluated(cohort, external), shift_section(run, scored, external)
     eyes, _, phrase, sections = _placed(model, cohort)
@@ -227,7 +230,8 @@ def validation_findings(run: Opened, scored: HeldOut, predictions: Predictions, 
     return Findings("Validation of the map", headline, cautions, sections, cohort.provenance.synthetic, metrics)
 
 
-def explanation_findings(run: Opened, cohort: Cohort) -> Findings:
+def explanation_findings(run: Opened, held_out: HeldOut, target: str | None) -> Findings:
+    cohort = held_out.cohort
     eyes, calls, phrase, sections = _placed(run.final(), esi.with_esi_labels(cohort))
     if calls["cluster"][calls["cluster"] > 0].nunique() > 1:
         sections.append(Section("What sets the clusters apart", profile_blocks(eyes, calls["cluster"].to_numpy())[0]))

@@ -1,14 +1,12 @@
 """The staging study: its method, and the way to each of its reports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 from eyefold.core.cohort import Cohort
 from eyefold.core.errors import EyefoldError
 from eyefold.core.findings import Findings
-from eyefold.core.protocols import Predictions
 from eyefold.core.validation import validated
 from eyefold.engine.cluster_map import MapSettings, first_visits, fit_map
 from eyefold.engine.table_model import EachSet
@@ -19,30 +17,24 @@ from eyefold.studies.protocol import (
     MAIN,
     Candidate,
     Evidence,
-    ExplainSettings,
-    HeldOut,
     Opened,
-    ReportSettings,
-    Synthetic,
 )
 from eyefold.studies.staging.esi import CLASSES, ESI, VERDICTS, with_esi_labels
 from eyefold.studies.staging.synthetic import SYNTHETIC
-from eyefold.studies.table_study import TableStudy, summary_of
+from eyefold.studies.summary import summary_of
+from eyefold.studies.table_study import TableStudy
 
 FEWEST_EYES, MOST_EYES = 40, 100_000
 
 
 class Staging(TableStudy):
     needs = Needs("optional", "measurements", "optional", ESI, VERDICTS, images=False)
+    synthetic, reports = SYNTHETIC, "eyefold.studies.staging.reports"
     models = ("tsne_map",)
 
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__(config)
         self.settings = validated(MapSettings, config["model"], "model")
-
-    @staticmethod
-    def synthetic() -> Synthetic:
-        return SYNTHETIC
 
     @staticmethod
     def included(cohort: Cohort) -> Cohort:
@@ -62,33 +54,12 @@ class Staging(TableStudy):
         main = Candidate(MAIN, "t-SNE and DBSCAN", EachSet(partial(fit_map, self.settings)), 1, refit=True)
         return [main, *(cut_off_baselines(cohort) if len(cohort.classes) == 2 or cohort.classes == CLASSES else ())]
 
-    def findings(self, evidence: Evidence) -> Findings:
-        from eyefold.studies.staging.reports import training_findings
-
-        return training_findings(self.settings, evidence)
-
     def summary(self, evidence: Evidence, findings: Findings) -> dict[str, Any]:
         from eyefold.studies.staging.structure import NO_STRUCTURE
 
         own = findings.metrics.query(f"method == '{MAIN}' and split == 'training'")
         in_use = [each for each in findings.cautions if each.startswith(NO_STRUCTURE)]
         return summary_of(evidence, findings, own, "stability") | {"cautions_in_use": in_use}
-
-    @staticmethod
-    def evaluate(
-        run: Opened, scored: HeldOut, predictions: Predictions, report: ReportSettings, external: bool
-    ) -> Findings:
-        from eyefold.studies.staging.reports import validation_findings
-
-        return validation_findings(run, scored, predictions, external)
-
-    @staticmethod
-    def explain(
-        run: Opened, held_out: HeldOut, settings: ExplainSettings, out: Path, progress: Callable[[float, str], None]
-    ) -> Findings:
-        from eyefold.studies.staging.reports import explanation_findings
-
-        return explanation_findings(run, held_out.cohort)
 
     @staticmethod
     def compare(runs: Sequence[Opened]) -> Findings:

@@ -11,9 +11,8 @@ from eyefold.engine.arm_choice import NONE, REASONS, TEST_LEVEL, ArmChoice, Choi
 from eyefold.engine.table_model import who
 from eyefold.estimators.indicator import FISHER_P
 from eyefold.studies.cohort_section import class_titles, cohort_section, first_cautions, size_of
-from eyefold.studies.protocol import MAIN, OUT_OF_FOLD, RECORD, Evidence, HeldOut, Opened
+from eyefold.studies.protocol import MAIN, METHODS, OUT_OF_FOLD, RECORD, Evidence, HeldOut, Opened, ReportSettings
 from eyefold.studies.table_study import (
-    METHODS,
     design_text,
     evaluation_methods,
     shift_section,
@@ -22,13 +21,15 @@ from eyefold.studies.table_study import (
 )
 from eyefold.studies.treatment import groups, outcomes
 from eyefold.studies.treatment.names import outcome_title
+from eyefold.studies.treatment.study import Treatment
 from eyefold.studies.wording import figures, number, p_text
 
 RANDOMISED = "A difference between arms is an effect of treatment only if the arms were assigned at random."
 MOST_DRAWN = 15
 
 
-def training_findings(settings: ChoiceSettings, evidence: Evidence) -> Findings:
+def training_findings(study: Treatment, evidence: Evidence) -> Findings:
+    settings = study.settings
     cohort, model, titles = evidence.cohort, evidence.final, class_titles(evidence.cohort)
     calls, held_out = model.predict(cohort)["eye"], evidence.predictions["eye"]
     means = [_arm_means(cohort.take(split.train), cohort.take(split.test)) for split in evidence.trained[MAIN].splits]
@@ -225,7 +226,9 @@ def _methods(settings: ChoiceSettings, evidence: Evidence) -> list[str]:
     ]
 
 
-def validation_findings(run: Opened, scored: HeldOut, predictions: Predictions, external: bool) -> Findings:
+def validation_findings(
+    run: Opened, scored: HeldOut, predictions: Predictions, report: ReportSettings, external: bool
+) -> Findings:
     cohort, model, calls = scored.cohort, scored.parts[0][1], predictions["eye"]
     (split, whom), (differences, cautions) = whom_evaluated(cohort, external), shift_section(run, scored, external)
     means = calls["arm"].map(run.predictions["eye"].groupby("arm")["outcome"].mean()).to_numpy()
@@ -254,9 +257,9 @@ def validation_findings(run: Opened, scored: HeldOut, predictions: Predictions, 
     )
 
 
-def explanation_findings(run: Opened, cohort: Cohort) -> Findings:
+def explanation_findings(run: Opened, held_out: HeldOut, target: str | None) -> Findings:
     """The short indicator is linear, so each term's part in it is exact."""
-    model: ArmChoice = run.final()
+    model, cohort = run.final(), held_out.cohort
     inputs, calls, used = model.inputs(cohort), model.predict(cohort)["eye"], model.short_slopes != 0
     parts = pd.DataFrame(inputs * model.short_slopes, columns=[term.name for term in model.encoder.terms]).loc[:, used]
     top, label = (

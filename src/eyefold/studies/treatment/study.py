@@ -1,8 +1,7 @@
 """The treatment study: its method, and the way to each of its reports."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from functools import partial
-from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -11,7 +10,6 @@ import pandas as pd
 from eyefold.core.cohort import Cohort
 from eyefold.core.errors import EyefoldError, counted
 from eyefold.core.findings import Findings
-from eyefold.core.protocols import Predictions
 from eyefold.core.validation import validated
 from eyefold.engine.arm_choice import NONE, ChoiceSettings, fit_choice
 from eyefold.engine.table_model import EachSet
@@ -22,13 +20,10 @@ from eyefold.studies.protocol import (
     MAIN,
     Candidate,
     Evidence,
-    ExplainSettings,
-    HeldOut,
     Opened,
-    ReportSettings,
-    Synthetic,
 )
-from eyefold.studies.table_study import TableStudy, summary_of
+from eyefold.studies.summary import summary_of
+from eyefold.studies.table_study import TableStudy
 from eyefold.studies.treatment.names import better_sign, require_baseline_features
 from eyefold.studies.treatment.synthetic import SYNTHETIC
 
@@ -37,15 +32,12 @@ FEWEST_PATIENTS, MOST_EYES, MOST_FEATURES = 10, 20_000, 200
 
 class Treatment(TableStudy):
     needs = Needs("arms", "listed", "required", images=False)
+    synthetic, reports = SYNTHETIC, "eyefold.studies.treatment.reports"
     models = ("pcr",)
 
     def __init__(self, config: dict[str, Any]) -> None:
         super().__init__(config)
         self.settings, self.better = validated(ChoiceSettings, config["model"], "model"), config["data"]["better"]
-
-    @staticmethod
-    def synthetic() -> Synthetic:
-        return SYNTHETIC
 
     @staticmethod
     def included(cohort: Cohort) -> Cohort:
@@ -82,11 +74,6 @@ class Treatment(TableStudy):
         method = EachSet(partial(fit_choice, self.settings, better_sign(cohort, self.better)), threads=False)
         return [Candidate(MAIN, "principal component regression", method, 1, refit=True)]
 
-    def findings(self, evidence: Evidence) -> Findings:
-        from eyefold.studies.treatment.reports import training_findings
-
-        return training_findings(self.settings, evidence)
-
     def summary(self, evidence: Evidence, findings: Findings) -> dict[str, Any]:
         from eyefold.studies.treatment.names import outcome_title
 
@@ -95,22 +82,6 @@ class Treatment(TableStudy):
             "outcome": outcome_title(evidence.cohort),
             "arms": class_titles(evidence.cohort),
         }
-
-    @staticmethod
-    def evaluate(
-        run: Opened, scored: HeldOut, predictions: Predictions, report: ReportSettings, external: bool
-    ) -> Findings:
-        from eyefold.studies.treatment.reports import validation_findings
-
-        return validation_findings(run, scored, predictions, external)
-
-    @staticmethod
-    def explain(
-        run: Opened, held_out: HeldOut, settings: ExplainSettings, out: Path, progress: Callable[[float, str], None]
-    ) -> Findings:
-        from eyefold.studies.treatment.reports import explanation_findings
-
-        return explanation_findings(run, held_out.cohort)
 
     @staticmethod
     def compare(runs: Sequence[Opened]) -> Findings:
