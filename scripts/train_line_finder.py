@@ -1,6 +1,7 @@
-"""Train the network of eyefold/anatomy/maps.py on synthetic B-scans, and write its ONNX file.
+"""Train a network of eyefold/anatomy/maps.py on synthetic B-scans, and write its ONNX file.
 
-python scripts/train_line_finder.py src/eyefold/anatomy/line_finder.onnx
+python scripts/train_line_finder.py src/eyefold/anatomy/hooked.onnx --hooked --steps 15000
+python scripts/train_line_finder.py src/eyefold/anatomy/bordered.onnx
 """
 
 import argparse
@@ -84,9 +85,9 @@ def as_screenshot(random, picture):
             margin[: random.integers(1, 9)] = random.choice([0, 0, bright])
 
 
-def example(random):
+def example(random, hooked):
     """The input; the tissue and membrane targets; and each end's distribution, "nowhere" last."""
-    scan = synthetic_scan(random, INPUT_SHAPE, disc=random.random() < 0.86, hard=random.random() < 0.92)
+    scan = synthetic_scan(random, INPUT_SHAPE, disc=random.random() < 0.86, hard=random.random() < 0.92, hooked=hooked)
     picture = np.clip(scan.pixels, random.uniform(-0.1, 0.08), random.uniform(0.7, 1.4))
     picture = (picture - picture.min()) ** np.exp(random.normal(0.05, 0.25))
     if random.random() < 0.2:
@@ -110,8 +111,8 @@ def example(random):
     return network_input(picture)[None], np.stack([tissue, membrane]), ends / ends.sum(axis=1, keepdims=True)
 
 
-def batch(random):
-    parts = zip(*(example(random) for _ in range(BATCH)), strict=True)
+def batch(random, hooked):
+    parts = zip(*(example(random, hooked) for _ in range(BATCH)), strict=True)
     return [torch.from_numpy(np.stack(part).astype(np.float32)) for part in parts]
 
 
@@ -130,14 +131,14 @@ def losses(logits, regions, ends):
 
 def export(network, path):
     plain = copy.deepcopy(network).eval().to(memory_format=torch.contiguous_format)
-    model = torch.onnx.export(plain, (torch.zeros(2, 1, *INPUT_SHAPE),), opset_version=18, verbose=False).model_proto
+    model = torch.onnx.export(plain, (torch.zeros(1, 1, *INPUT_SHAPE),), opset_version=18, verbose=False).model_proto
     graph = model.graph
     for part in (model, graph, *graph.node, *graph.input, *graph.output, *graph.value_info, *graph.initializer):
         del part.metadata_props[:]  # they hold source paths
     onnx.save(model, path)
 
 
-def train(steps, seed):
+def train(steps, seed, hooked):
     torch.manual_seed(seed)
     torch.set_flush_denormal(True)
     random, network = np.random.default_rng(seed), LineFinder().to(memory_format=torch.channels_last)
@@ -145,7 +146,7 @@ def train(steps, seed):
     schedule = torch.optim.lr_scheduler.OneCycleLR(optimizer, 5e-3, steps, pct_start=0.06, anneal_strategy="linear")
     recent = []
     for step in range(1, steps + 1):
-        pictures, regions, ends = batch(random)
+        pictures, regions, ends = batch(random, hooked)
         parts = losses(network(pictures.contiguous(memory_format=torch.channels_last)), regions, ends)
         optimizer.zero_grad()
         parts.sum().backward()
@@ -161,7 +162,8 @@ def train(steps, seed):
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("out")
-    parser.add_argument("--steps", type=int, default=15_000)
+    parser.add_argument("--steps", type=int, default=8_000)
     parser.add_argument("--seed", type=int, default=0)
+    parser.add_argument("--hooked", action="store_true", help="see eyefold.anatomy.synthetic.synthetic_scan")
     arguments = parser.parse_args()
-    export(train(arguments.steps, arguments.seed), arguments.out)
+    export(train(arguments.steps, arguments.seed, arguments.hooked), arguments.out)

@@ -165,16 +165,16 @@ def test_the_device_s_layers_are_used_and_checked_against_the_picture():
 def test_a_cube_is_cut_through_the_centre_of_its_disc_despite_eye_movement(name):
     section, radius = round_disc(0)
     alone = eyefold.segment(data=saved("section.png", section), out="alone", scan=UM).iloc[0]
-    moves = np.random.default_rng(0).integers(-6, 7, 48)
+    moves = np.random.default_rng(0).integers(-6, 7, 120)
     cube = np.array(
-        [np.roll(frame, move, axis=0) for frame, move in zip(revolved(section, (0.45, 0.56), 48), moves, strict=True)]
+        [np.roll(frame, move, axis=0) for frame, move in zip(revolved(section, (0.45, 0.56), 120), moves, strict=True)]
     )
     np.save("cube.npy", cube)
     Image.fromarray(cube[0]).save("cube.tif", save_all=True, append_images=[*map(Image.fromarray, cube[1:])])
-    keys = UM | {"um_between": 4500 / 48}
+    keys = UM | {"um_between": 4500 / 120}
     if name.endswith("dcm"):
         keys = {}
-        write_dicom(name, cube, raster_tracks(48))
+        write_dicom(name, cube, raster_tracks(120))
     table = eyefold.segment("radial.scans=6", data=name, out="out", scan=keys | {"eye": "OD"})
     eye = pd.read_csv("out/eye_measurements.csv").iloc[0]
     assert table["status"].tolist() == ["ok"] * 6

@@ -7,7 +7,7 @@ from eyefold.anatomy.finder import Sighting
 from eyefold.core.scans import Lines, Spacing
 
 SIDES = ("left", "right")
-LEAST_CERTAINTY = 0.6
+LEAST_CERTAINTY = 0.7
 OPENING_UM = (800, 3000)
 MOST_UNSURE = 0.2  # of the cup's area
 
@@ -76,4 +76,5 @@ def _faint_ilm(cup: Cup, seen: Sighting, spacing: Spacing | None) -> list[str]:
     cell = np.array(seen.box[2:]) / seen.unsure.shape[::-1]
     first, last = np.sort((cup.rim_points[:, 0] - seen.box[0]) / cell[0]).astype(int)
     unsure = seen.unsure[:, max(first - 1, 0) : last + 2].sum() * cell.prod() * np.prod(spacing or 1)
-    return ["The ILM is faint in the cup."] * bool(unsure > MOST_UNSURE * max(cup.area, 0.05 * cup.opening**2))
+    size = max(cup.area, 0.05 * cup.opening**2)  # in a disc with hardly a cup, a small error does no harm
+    return ["The ILM is faint in the cup."] * bool(unsure > MOST_UNSURE * size)

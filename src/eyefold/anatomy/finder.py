@@ -12,6 +12,7 @@ from eyefold.core.scans import Panel
 # The ILM is sharpened on a picture of this many pixels a map cell, whatever the scan's own size.
 FINE = 6
 SEARCH = 7  # fine pixels to either side of the network's line
+ONSET = 0.8  # fine pixels: the surface is where the brightness starts to rise, just before it rises fastest
 NEAR = 2  # cells: an end's certainty is the probability that it lies this close to the chosen point
 
 
@@ -77,7 +78,7 @@ def _sharpened(pixels: np.ndarray, tissue: np.ndarray) -> np.ndarray:
     weights = np.exp(score - score.max(axis=1, keepdims=True))
     moves = (weights @ offsets[6:-6] / weights.sum(axis=1)).astype(np.float32)[:, None]
     moves = smoothed(cv2.medianBlur(moves, 5), 1)
-    return spanning((line + moves * inward + 0.5) / FINE - 0.5, *MAP_SHAPE)
+    return spanning((line + (moves - ONSET) * inward + 0.5) / FINE - 0.5, *MAP_SHAPE)
 
 
 def _sampled(picture: np.ndarray, places: np.ndarray) -> np.ndarray:

@@ -1,6 +1,6 @@
-"""Run the small network that maps a B-scan's tissue, Bruch's membrane and the membrane's two ends.
+"""Run the two small networks that map a B-scan's tissue, Bruch's membrane and the membrane's two ends.
 
-scripts/train_line_finder.py trained it, on synthetic scans only. OpenCV runs it, so torch is not needed.
+scripts/train_line_finder.py trained them, on synthetic scans only. OpenCV runs them, so torch is not needed.
 """
 
 import threading
@@ -32,14 +32,21 @@ def network_input(pixels: np.ndarray) -> np.ndarray:
     return np.clip((small - low) / max(high - low, 1e-6), -0.5, 1.5)
 
 
+def stored_networks() -> list[bytes]:
+    return [files("eyefold.anatomy").joinpath(f"{name}.onnx").read_bytes() for name in ("hooked", "bordered")]
+
+
 def two_looks(pixels: np.ndarray) -> tuple[Maps, Maps]:
-    """The maps of the picture and, turned back, of its mirror image. Where they differ, the network is guessing."""
-    if not hasattr(_own, "network"):
-        stored = files("eyefold.anatomy").joinpath("line_finder.onnx").read_bytes()
-        _own.network = cv2.dnn.readNetFromONNX(np.frombuffer(stored, np.uint8))
+    """One network's maps of the picture and, turned back, the other's of its mirror image.
+
+    They learnt to expect different shapes at the disc's margin, so where they differ the picture is unclear.
+    """
+    if not hasattr(_own, "networks"):
+        _own.networks = [cv2.dnn.readNetFromONNX(np.frombuffer(stored, np.uint8)) for stored in stored_networks()]
     small = network_input(pixels)
-    _own.network.setInput(np.stack([small, small[:, ::-1]])[:, None])
-    straight, mirrored = _own.network.forward()
+    for network, picture in zip(_own.networks, (small, np.ascontiguousarray(small[:, ::-1])), strict=True):
+        network.setInput(picture[None, None])
+    straight, mirrored = (network.forward()[0] for network in _own.networks)
     return _as_maps(straight), _as_maps(mirrored[[0, 1, 3, 2], :, ::-1])
 
 

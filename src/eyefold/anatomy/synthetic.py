@@ -35,23 +35,24 @@ class _Eye:
 
 
 def synthetic_scan(
-    random: Random, shape: tuple[int, int] = (496, 768), *, disc: bool = True, hard: bool = False
+    random: Random, shape: tuple[int, int] = (496, 768), *, disc: bool = True, hard: bool = False, hooked: bool = False
 ) -> SyntheticScan:
     """A section through a disc, or else through the macula or around a disc.
 
-    A `hard` one may have any field of view, run off the picture, and be faint and noisy.
+    A `hard` one may have any field of view, run off the picture, and be faint and noisy. A bright band that runs down
+    from the opening may be the membrane or border tissue: if `hooked` it is more often the first, and else the second.
     """
     width = random.choice([random.uniform(3800, 6500), random.uniform(2600, 10500)]) if hard else 4500.0
     depth = random.choice([random.uniform(1300, 2100), random.uniform(1000, 3200)]) if hard else 1900.0
     spacing = np.array([width / shape[1], depth / shape[0]])
     x = ((np.arange(shape[1]) + 0.5) * spacing[0]).astype(np.float32)
-    eye = _disc(random, x, width, hard) if disc else _plain_retina(random, x, width)
+    eye = _disc(random, x, width, hard, hooked) if disc else _plain_retina(random, x, width)
     highest, lowest = np.quantile(eye.surface, 0.15), max(eye.surface.max(), eye.membrane.max()) + 150
     room = depth - (lowest - highest)
     top = highest - max(room, 100) * (random.uniform(0, 1.05) if hard else random.uniform(0.45, 0.7))
     y = (top + (np.arange(shape[0]) + 0.5) * spacing[1]).astype(np.float32)[:, None]
     tissue, vessels = _tissue(random, eye, y, spacing, hard)
-    signal = _reflectivity(random, eye, y, tissue, spacing[1]) * _light(random, eye, y, tissue, vessels, hard)
+    signal = _reflectivity(random, eye, y, tissue, spacing[1], hooked) * _light(random, eye, y, tissue, vessels, hard)
     signal = signal * tissue + _vitreous(random, eye, y) * (1 - tissue)
     rows = np.where(eye.outside > 0, (eye.membrane - top) / spacing[1] - 0.5, np.nan)
     bmo = (eye.ends - [0, top]) / spacing - 0.5
@@ -86,7 +87,7 @@ def _blotches(random: Random, x: np.ndarray, y: np.ndarray, across: float, down:
     return cv2.resize(knots, (len(x), len(y)), interpolation=cv2.INTER_CUBIC)
 
 
-def _disc(random: Random, x: np.ndarray, width: float, hard: bool) -> _Eye:
+def _disc(random: Random, x: np.ndarray, width: float, hard: bool, hooked: bool) -> _Eye:
     uniform, radius = random.uniform, random.uniform(600, 1120)
     centre = width * (0.5 + random.normal(0, random.choice([0.04, 0.08, 0.2], p=[0.45, 0.45, 0.1]) if hard else 0.02))
     side, outside = (x > centre).astype(int), np.abs(x - centre) - radius
@@ -95,7 +96,8 @@ def _disc(random: Random, x: np.ndarray, width: float, hard: bool) -> _Eye:
     slope = uniform(-0.05, 0.22 if hard else 0.1) * uniform(0.2, 1) + random.normal(0, 0.035, 2)
     bend = uniform(-40, 260 if hard else 80, 2) * uniform(0, 1) ** 1.5
     rise = slope[side] * away + bend[side] * (1 - np.exp(-away / uniform(120, 700, 2)[side]))
-    rise += (uniform(0, 130, 2) * (uniform(size=2) < 0.25 * hard))[side] * (1 - np.exp(-away / uniform(50, 160)))
+    hooks = uniform(0, 130 if hooked else 100, 2) * (uniform(size=2) < (0.25 if hooked else 0.05) * hard)
+    rise += hooks[side] * (1 - np.exp(-away / uniform(50, 160)))
     rise += random.normal(0, 1e-5) * away**2 + uniform(0, 6) * _waves(random, x, 500) * _ease(away / 300)
     offset = random.normal(0, 40)
     membrane = tilt * (x - centre) + offset * (2 * across - 1) - rise
@@ -162,7 +164,9 @@ def _tissue(
     return tissue, vessels
 
 
-def _reflectivity(random: Random, eye: _Eye, y: np.ndarray, tissue: np.ndarray, row_um: float) -> np.ndarray:
+def _reflectivity(
+    random: Random, eye: _Eye, y: np.ndarray, tissue: np.ndarray, row_um: float, hooked: bool
+) -> np.ndarray:
     uniform, x, side, outside = random.uniform, eye.x, eye.side, eye.outside
     height = (eye.membrane - y).astype(np.float32)
     buried = np.cumsum(tissue, axis=0) * np.float32(row_um)
@@ -196,13 +200,21 @@ def _reflectivity(random: Random, eye: _Eye, y: np.ndarray, tissue: np.ndarray, 
     # More light passes bare membrane, and lights up the sclera.
     unshaded = _step((bare - outside) / 50) * (bare > 0) * (1 + 0.3 * _waves(random, x, 60))
     below += uniform(0, 0.6) * unshaded * _bell((deep - 50) / uniform(60, 220))
-    lean = uniform(-0.7, 0.7, 2)[side] * np.minimum(deep, 300)
-    edge = outside + np.minimum(lean, uniform(0, 200, 2)[side] * (uniform(size=2) < 0.4)[side])
+    lean = (uniform(-0.7, 0.7, 2) if hooked else uniform(-0.6, 1.4, 2))[side] * np.minimum(deep, 300)
+    ledges = uniform(0, 200 if hooked else 350, 2) * (uniform(size=2) < (0.4 if hooked else 0.5))
+    edge = outside + np.minimum(lean, ledges[side])
     shade = 1 - uniform(0, 0.7, 2)[side] * _bell(outside / uniform(100, 400)) * _ease(deep / 100) * (1 - unshaded)
     picture += (below * shade - picture) * _step(-height / row_um) * _step(edge / 40)
     # The border tissue runs down from the end of the membrane, and can pass for more of it.
-    border = _bell((outside + lean) / uniform(20, 55)) * _step(-height / 20) * _bell(deep / uniform(80, 330))
-    picture += (uniform(0, 0.55, 2) * (uniform(size=2) < 0.45))[side] * border
+    border = _bell((outside + lean) / uniform(20, 55 if hooked else 70)) * _step(-height / 20)
+    border *= _bell(deep / (uniform(80, 330) if hooked else uniform(100, 400)))
+    if hooked:
+        picture += (uniform(0, 0.55, 2) * (uniform(size=2) < 0.45))[side] * border
+    else:
+        border *= 1 + uniform(0, 0.3) * _blotches(random, x, y, 70, 50)
+        picture += (uniform(0.2, 1, 2) * (uniform(size=2) < 0.6))[side] * np.maximum(1.2 - picture, 0) * border
+        mottling = uniform(0, 0.2) * _blotches(random, x, y, uniform(40, 110), uniform(30, 90))
+        picture *= 1 + mottling * _ease(-outside / 150)
 
     pigment, thick = uniform(0.85, 1.2) + 0.06 * _waves(random, x, 150), max(uniform(11, 21), 0.75 * row_um)
     present = _step(outside / 25) * (1 - uniform(0, 0.35, 2)[side] * _bell(outside / uniform(50, 300)))

@@ -70,7 +70,7 @@ def main(config: Config) -> pd.DataFrame:
         kept = {out / tables.mask_name(entry) for entry in usable} | {outcome.stored for outcome in outcomes}
         _remove_stale(out, kept | {out / PICTURES / entry.scan.picture for entry in entries if entry.scan})
     if resumed := sum(outcome.resumed for outcome in outcomes):
-        notes.append(f"The lines of {counted(resumed, 'file')} were kept from an earlier run.")
+        notes.append(f"The lines of {counted(resumed, 'file')} were known already.")
     if unmatched := len(corrections.keys() - {entry.scan.key for entry in entries if entry.scan}):
         notes.append(f"Kept, but not applied: {counted(unmatched, 'correction')} of scans that changed or are gone.")
     _summarise(entries, notes, scale, out, page)

@@ -2,11 +2,11 @@
 
 import hashlib
 import json
+import threading
 from contextlib import suppress
 from dataclasses import asdict, dataclass, replace
 from functools import cache
 from importlib.metadata import version
-from importlib.resources import files
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +15,7 @@ import numpy as np
 from eyefold.anatomy import cubes, drawn
 from eyefold.anatomy.doubts import completed, has_disc
 from eyefold.anatomy.finder import sight
+from eyefold.anatomy.maps import stored_networks
 from eyefold.anatomy.radial import track_angles
 from eyefold.commands.segment_settings import SegmentSettings
 from eyefold.core.errors import EyefoldError
@@ -26,6 +27,7 @@ from eyefold.report.review import preview
 from eyefold.runs.files import write_bytes, write_text
 
 WORK, PICTURES = ".work", "pictures"
+_WRITING = [threading.Lock() for _ in range(64)]  # copies of one file write to the same names
 
 
 @dataclass(frozen=True)
@@ -64,9 +66,10 @@ def segment_file(job: Job, settings: SegmentSettings, out: Path) -> Outcome:
         return Outcome([], str(error).replace("\n", " "))
     except Exception as error:  # one odd file must not cost the others; the error's text may quote its header
         return Outcome([], f"{job.path} could not be processed ({type(error).__name__}). Export it again as PNG.")
-    for scan, pixels in found:
-        write_bytes(out / PICTURES / scan.picture, preview(pixels))
-    write_text(stored, json.dumps([asdict(scan) for scan, _ in found], default=np.ndarray.tolist))
+    with _WRITING[hash(digest) % len(_WRITING)]:
+        for scan, pixels in found:
+            write_bytes(out / PICTURES / scan.picture, preview(pixels))
+        write_text(stored, json.dumps([asdict(scan) for scan, _ in found], default=np.ndarray.tolist))
     return Outcome([scan for scan, _ in found], stored=stored)
 
 
@@ -163,7 +166,4 @@ def _short(*parts: object) -> str:
 @cache
 def _method() -> str:
     """Changes when stored lines may be out of date."""
-    return _short(
-        version("eyefold"),
-        hashlib.sha256(files("eyefold.anatomy").joinpath("line_finder.onnx").read_bytes()).hexdigest(),
-    )
+    return _short(version("eyefold"), hashlib.sha256(b"".join(stored_networks())).hexdigest())
