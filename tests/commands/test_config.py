@@ -71,7 +71,7 @@ def test_column_names_and_criteria_bypass_the_grammar():
         ("data.pth=x", "Did you mean data.path"),
         ("epochs=3", "Did you mean trainer.max_epochs"),
         ("modle=cnn5", "Did you mean model"),
-        ("+trainer.precision=16", "There is no key"),
+        ("+trainer.strategy=ddp", "There is no key"),
         ("model=resnet19", "Did you mean resnet18"),
         ("seed=0,1", "Add -m"),
         ("cv.folds=1", "cv.folds=1 is not allowed"),

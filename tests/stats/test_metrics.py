@@ -66,7 +66,7 @@ def test_calibration_slope_finds_overconfidence():
 
 
 def test_predictive_values_and_net_benefit_by_hand():
-    ppv, npv = predictive_values(Draws(np.array([0.9])), Draws(np.array([0.8])), 0.1)
+    ppv, npv = predictive_values(Draws(np.array([0.9]), 10), Draws(np.array([0.8]), 10), 0.1)
     assert (ppv.values[0], npv.values[0]) == pytest.approx((9 / 27, 72 / 73))
     assert net_benefit(
         np.array([0.9, 0.6, 0.3, 0.1]), np.array([True, False, True, False]), np.array([0.2])

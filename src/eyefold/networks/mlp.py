@@ -64,7 +64,7 @@ class Mlp(torch.nn.Module):
             if data.stopping is not None and self.finished:
                 break
             order = np.random.default_rng([data.seed, epoch, 1]).permutation(len(data.labels))
-            schedule = self.batch_size, epoch * steps_per_epoch, settings.lr, settings.weight_decay
+            schedule = self.batch_size, epoch * steps_per_epoch, settings.lr, settings.decay_for(len(data.labels))
             losses[epoch, 0] = mlp_kernel.train_epoch(state, self.widths, data.inputs, data.labels, order, *schedule)
             if data.stopping is not None:
                 losses[epoch, 1] = mlp_kernel.mean_loss(state[0], self.widths, *data.stopping)

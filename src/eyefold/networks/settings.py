@@ -6,6 +6,7 @@ from typing import Annotated, Any, Literal
 from annotated_types import Ge, Gt, Le, Lt
 
 Share = Annotated[float, Ge(0), Lt(1)]
+PRIOR_ROWS, MOST_DECAY = 20, 0.05
 
 
 @dataclass(frozen=True)
@@ -54,6 +55,10 @@ class MlpSettings:
     layers: Annotated[int, Ge(1), Le(16)]
     units: Annotated[int, Ge(1), Le(4096)]
     lr: Annotated[float, Gt(0)]
-    weight_decay: Annotated[float, Ge(0)]
+    weight_decay: Annotated[float, Ge(0)] | None  # None: by the number of rows
     patience: Annotated[int, Ge(1)] | None
     select: Literal["all", "paper"]
+
+    def decay_for(self, rows: int) -> float:
+        """Like a prior, the penalty should count for less as the evidence grows."""
+        return min(MOST_DECAY, PRIOR_ROWS / rows) if self.weight_decay is None else self.weight_decay

@@ -9,7 +9,7 @@ from eyefold.core.errors import counted
 from eyefold.core.findings import Section, Table
 from eyefold.engine.calibrated import HELD_OUT_SHARE, INNER_FOLDS
 from eyefold.estimators.settings import BoostingSettings, ForestSettings
-from eyefold.networks.settings import LogisticSettings, MlpSettings, NetworkSettings
+from eyefold.networks.settings import MOST_DECAY, PRIOR_ROWS, LogisticSettings, MlpSettings, NetworkSettings
 from eyefold.stats.bootstrap import resample_count
 from eyefold.studies.cohort_section import size_of
 from eyefold.studies.diagnosis.candidates import AGE, BASELINES, Plan
@@ -109,7 +109,8 @@ def learner_text(learner: Learner, cohort: Cohort, fine_tuned: bool = False, tun
                 f"for up to {learner.epochs} epochs, keeping the epoch with the lowest loss on 15% of the training "
                 f"patients (patience {model.patience})"
             )
-        decay = f", weight decay {model.weight_decay:g}" * bool(model.weight_decay)
+        amount = f"{PRIOR_ROWS}/rows, at most {MOST_DECAY}" if model.weight_decay is None else model.weight_decay
+        decay = f", weight decay {amount}" * bool(amount)
         fitted = (
             f"a network of {counted(model.layers, 'hidden layer')} of {model.units} ReLU units, trained with Adam "
             f"(learning rate {model.lr:g}{decay}, batches of {learner.batch_size}) {length}"
