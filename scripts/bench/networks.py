@@ -30,12 +30,13 @@ KEEP_MEMORY = {
 
 def eyefold_fit(folder, epochs, model):
     import numpy as np
-    import timm  # noqa: F401 - imports are not timed
+    import torch
 
     from eyefold.commands.config import resolve
     from eyefold.commands.request import Request
     from eyefold.core.protocols import Context, Hardware, TrainingSet
     from eyefold.engine.calibrated import Calibrated
+    from eyefold.networks.image_network import ImageNetwork, choose_architecture
     from eyefold.readers.cohorts import read_cohort
     from eyefold.readers.settings import DataSettings
     from eyefold.studies.diagnosis.candidates import scorer_method
@@ -45,6 +46,9 @@ def eyefold_fit(folder, epochs, model):
     method = scorer_method(Learner.from_config(resolve(Request("train", keys))))
     if model == "cupnet":  # its own 40 epochs for cnn5's 20, and the inner folds that calibrate it
         method = Calibrated((replace(method, epochs=2 * epochs),), "folds", True, "youden")
+
+    warm = ImageNetwork(choose_architecture("resnet18", "mask", 2, 64, 0, None, {}))
+    warm(torch.zeros(2, 64, 64, dtype=torch.uint8)).sum().backward()  # compiling is not timed, as for the others
 
     def fit():
         cohort = read_cohort(DataSettings(path=str(folder)))
@@ -122,7 +126,7 @@ def ordinary_fit(folder, epochs, model):
     return fit
 
 
-def dense_fit(folder, epochs, _, compiled=False, bfloat16=False):
+def dense_fit(folder, epochs, _, compiled=False):
     """One channel, channels-last, masks decoded once, pooling before ReLU, no Lightning, and a tuned allocator."""
     import albumentations
     import cv2
@@ -140,8 +144,7 @@ def dense_fit(folder, epochs, _, compiled=False, bfloat16=False):
 
     def step(images, labels):
         optimizer.zero_grad()
-        with torch.autocast("cpu", torch.bfloat16, enabled=bfloat16):
-            loss = torch.nn.functional.cross_entropy(forward(images[..., None].permute(0, 3, 1, 2).float()), labels)
+        loss = torch.nn.functional.cross_entropy(forward(images[..., None].permute(0, 3, 1, 2).float()), labels)
         loss.backward()
         optimizer.step()
 
@@ -171,7 +174,6 @@ CONTESTANTS = {
     "eyefold's cupnet, six fits": lambda folder, epochs, _: eyefold_fit(folder, epochs, "cupnet"),
     "(b) tuned dense": dense_fit,
     "(b) tuned dense, torch.compile": lambda *args: dense_fit(*args, compiled=True),
-    "tuned dense, compiled, bfloat16 (inexact)": lambda *args: dense_fit(*args, compiled=True, bfloat16=True),
 }
 
 

@@ -63,7 +63,9 @@ def test_loss_gradients_and_statistics_equal_the_dense_network_in_float64(name, 
         torch.testing.assert_close(fast.state_dict(), dense.state_dict(), rtol=1e-10, atol=1e-12)
 
 
-def test_strides_biases_and_unknown_layers():
+@pytest.mark.parametrize("on_amd", [False, True])
+def test_strides_biases_and_unknown_layers(on_amd, monkeypatch):
+    monkeypatch.setattr("eyefold.patches.layers.ON_AMD", on_amd)
     torch.manual_seed(0)
     layers = [
         nn.Conv2d(3, 4, 7, 2, 3),

@@ -111,6 +111,10 @@ class ImageNetwork(nn.Module):
         self.preprocessing = kind(architecture.kind, architecture.size, architecture.mean, architecture.sd)
         self.backbone: Any = build_backbone(architecture, pretrained)
         self.stack = feature_stack(self.backbone) or []
+        # Inputs are channels-last, so kernels in another layout would be copied at every step.
+        for layer in self.backbone.modules() if self.stack else ():
+            if isinstance(layer, nn.Conv2d) and layer.kernel_size == (3, 3):
+                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
 
     @property
     def device(self) -> torch.device:

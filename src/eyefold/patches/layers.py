@@ -13,6 +13,7 @@ from eyefold.patches.plan import Windows, distinct_pairs, distinct_windows, tran
 
 # oneDNN compiles a kernel for each shape that it meets, so tables come in few sizes.
 ROW_BLOCK = 64
+ON_AMD = "AMD" in getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
 
 
 @dataclass(frozen=True)
@@ -55,6 +56,8 @@ def convolve(features: PatchMap, layer: nn.Conv2d) -> PatchMap:
 
 def _product(rows: Tensor, weights: Tensor) -> Tensor:
     """`rows @ weights.T`. As a 1×1 convolution it goes to oneDNN, which is twice as fast as BLAS on AMD processors."""
+    if not ON_AMD:
+        return rows @ weights.T
     planes = functional.conv2d(rows[None, :, None].permute(0, 3, 1, 2), weights[:, :, None, None])
     return planes.permute(0, 2, 3, 1).reshape(len(rows), -1)
 
