@@ -13,6 +13,7 @@ import os
 import subprocess
 import sys
 import tempfile
+import time
 from pathlib import Path
 
 import cv2
@@ -187,17 +188,14 @@ def speed(data, scratch):
 
 def memory(data, scratch):
     pictures = [picture for picture, _, _ in references(data)["spectralis_radial"][:24]]
+    # Linux only. A child's ru_maxrss would start at this process's own peak.
+    program = "from eyefold.cli import main; main(); print(open('/proc/self/status').read())"
     for count in (1, 100, 2000):
-        command = [
-            sys.executable,
-            "-m",
-            "eyefold",
-            "segment",
-            f"data.path={copies(pictures, scratch / str(count), count)}",
-        ]
-        child, usage = subprocess.Popen([*command, f"out={scratch}/out{count}"], stdout=subprocess.DEVNULL), []
-        taken = seconds(lambda child=child, usage=usage: usage.append(os.wait4(child.pid, 0)[2]))
-        print(f"{count:5} scans: {taken:5.1f} s, peak {usage[0].ru_maxrss / 1024:.0f} MB", flush=True)
+        keys = [f"data.path={copies(pictures, scratch / str(count), count)}", f"out={scratch}/out{count}"]
+        start = time.perf_counter()
+        status = subprocess.check_output([sys.executable, "-c", program, "segment", *keys], text=True)
+        peak = int(status.partition("VmHWM:")[2].split()[0]) / 1024
+        print(f"{count:5} scans: {time.perf_counter() - start:5.1f} s, peak {peak:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

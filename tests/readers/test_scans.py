@@ -163,7 +163,7 @@ def test_the_device_s_layers_are_used_and_checked_against_the_picture():
 
 @pytest.mark.parametrize("name", ["cube.npy", "cube.tif", "cube.dcm"])
 def test_a_cube_is_cut_through_the_centre_of_its_disc_despite_eye_movement(name):
-    section, radius = round_disc(0)
+    section, radius = round_disc(1)
     alone = eyefold.segment(data=saved("section.png", section), out="alone", scan=UM).iloc[0]
     moves = np.random.default_rng(0).integers(-6, 7, 120)
     cube = np.array(

@@ -148,7 +148,8 @@ def _restored(fields: dict[str, Any]) -> Scan:
     lines = fields["lines"]
     points = {name: None if lines[name] is None else np.array(lines[name], float) for name in ("ilm", "bmo")}
     plain: dict[str, Any] = {name: tuple(value) if isinstance(value, list) else value for name, value in fields.items()}
-    return Scan(**plain | {"lines": Lines(**lines | points | {"doubts": tuple(lines["doubts"])})})
+    plain["lines"] = Lines(**lines | points | {"doubts": tuple(lines["doubts"])})
+    return Scan(**plain)
 
 
 def _digest(path: Path) -> str:
