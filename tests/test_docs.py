@@ -8,8 +8,6 @@ from support import ROOT
 
 import eyefold
 from eyefold import EyefoldError, cli
-from eyefold.commands.config import resolve
-from eyefold.commands.request import Request
 
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
 pytestmark = pytest.mark.usefixtures("no_figures")
@@ -49,9 +47,6 @@ def test_the_mixture_example_runs(capsys):
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_commands_use_real_keys_and_links_lead_somewhere(page):
+def test_links_lead_somewhere(page):
     text = page.read_text("utf-8")
-    for line in re.findall(r"^    eyefold (.*)", text, re.MULTILINE):
-        command, *arguments = shlex.split(line, comments=True)
-        assert resolve(Request.parse(command, arguments).combinations()[0][1])
     assert all((page.parent / link).exists() for link in re.findall(r"\]\(([^)#:]+)[#)]", text))

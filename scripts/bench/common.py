@@ -64,9 +64,12 @@ def print_r(*packages):
 
 def command_seconds(*arguments):
     """One `eyefold` command from the shell: its time and peak memory in GB."""
+    # Through a small go-between, since a child's peak starts from its parent's size.
+    between = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    command = [sys.executable, "-c", between, sys.executable, "-m", "eyefold", *map(str, arguments)]
     start = time.perf_counter()
-    process = subprocess.Popen([sys.executable, "-m", "eyefold", *map(str, arguments)], stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        raise SystemExit(f"eyefold {' '.join(map(str, arguments))} failed")
-    return time.perf_counter() - start, usage.ru_maxrss / (1e9 if sys.platform == "darwin" else 1e6)
+    peak = int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
+    return time.perf_counter() - start, peak / (1e9 if sys.platform == "darwin" else 1e6)

@@ -76,8 +76,8 @@ def exported(bundle, data):
         table, kinds = pd.read_csv(data), example["MODEL"]["columns"]
         return work({name: table[name].to_numpy(float if kind == "number" else object) for name, kind in kinds.items()})
     files = sorted(data.rglob("*.png"))
-    for at in range(0, len(files), 360):
-        pixels = np.stack([np.asarray(Image.open(file).convert("L")) for file in files[at : at + 360]])
+    for at in range(0, len(files), 36):
+        pixels = np.stack([np.asarray(Image.open(file).convert("L")) for file in files[at : at + 36]])
         work({"masks": pixels, "eye_index": np.arange(len(pixels)) // 6})
     return None
 

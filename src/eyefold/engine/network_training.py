@@ -1,5 +1,6 @@
 """The Method that trains image networks, one training set after another, resuming at the last finished epoch."""
 
+import os
 import pickle
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
@@ -146,10 +147,13 @@ class NetworkTraining:
 
 
 def _read_checkpoint(path: Path) -> dict[str, Any] | None:
-    """None if it is absent or damaged: starting the fold again gives the same result."""
+    """None if it is absent or damaged: starting the fold again gives the same result.
+
+    Mapping spares reading the optimiser's state; Windows cannot delete a file while it is mapped.
+    """
     try:
-        return dict(torch.load(path, map_location="cpu", weights_only=True))
-    except (OSError, RuntimeError, EOFError, pickle.UnpicklingError):
+        return dict(torch.load(path, map_location="cpu", weights_only=True, mmap=os.name != "nt"))
+    except (OSError, RuntimeError, EOFError, ValueError, pickle.UnpicklingError):
         return None
 
 

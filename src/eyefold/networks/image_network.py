@@ -114,7 +114,7 @@ class ImageNetwork(nn.Module):
         # Inputs are channels-last, so kernels in another layout would be copied at every step.
         for layer in self.backbone.modules() if self.stack else ():
             if isinstance(layer, nn.Conv2d) and layer.kernel_size == (3, 3):
-                layer.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+                layer.to(memory_format=torch.channels_last)
 
     @property
     def device(self) -> torch.device:

@@ -13,7 +13,7 @@ from eyefold.patches.plan import Windows, distinct_pairs, distinct_windows, tran
 
 # oneDNN compiles a kernel for each shape that it meets, so tables come in few sizes.
 ROW_BLOCK = 64
-ON_AMD = "AMD" in getattr(torch.cpu, "get_capabilities", dict)().get("cpu_name", "")
+ON_AMD = "AMD" in str(getattr(torch.cpu, "get_capabilities", str)())  # older torch cannot say
 
 
 @dataclass(frozen=True)
