@@ -130,11 +130,13 @@ def _cautions(settings: MixtureSettings, cohort: Cohort, model: Clusters, stabil
         )
     if stability < STABLE:
         cautions.append(f"The clusters change when some patients are left out (mean Rand index {number(stability)}).")
-    if 1 not in settings.components:
-        whole = fit_mixture(replace(settings, components=(1,)), cohort, 0)
-        if np.nanmax(np.asarray(whole.bic)) >= np.nanmax(np.asarray(model.bic)):
+    if (count := int(model.members.max()) + 1) > 1:
+        # BIC counts fellow eyes as independent, so in pure noise they can pass for groups.
+        one_each = cohort.take(np.unique(cohort.patients, return_index=True)[1])
+        if not fit_mixture(replace(settings, components=(1, count)), one_each, 0).members.any():
             cautions.append(
-                "One cluster has a better BIC than these, so the data gives no evidence of separate groups."
+                "With one eye a patient, one cluster has a better BIC than these, so the data gives no evidence of "
+                "separate groups."
             )
     return cautions
 
