@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pytest
 
+import eyefold
 from eyefold.core.cohort import Cohort
 from eyefold.core.images import Images
 from eyefold.readers.cohorts import read_cohort
@@ -86,6 +87,20 @@ def metric(metrics, name, method="model", level="eye", split="out_of_fold"):
 def risks(predictions, method="model"):
     own = predictions[predictions["method"] == method] if "method" in predictions else predictions
     return own.sort_values(["patient", "eye"]).filter(like="probability_").to_numpy()
+
+
+def interrupt_in_epoch(monkeypatch, epoch):
+    """Press Ctrl-C once, at a network's first step in this epoch. Returns the list of every step's epoch."""
+    epochs, step = [], eyefold.ImageClassifier.training_step
+
+    def counting(self, batch, index):
+        epochs.append(self.current_epoch)
+        if epochs.count(epoch) == 1:
+            raise KeyboardInterrupt
+        return step(self, batch, index)
+
+    monkeypatch.setattr(eyefold.ImageClassifier, "training_step", counting)
+    return epochs
 
 
 def exported(run, table):

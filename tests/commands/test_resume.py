@@ -6,7 +6,7 @@ import time
 from pathlib import Path
 
 import pytest
-from support import COMMAND, TINY_NETWORK
+from support import COMMAND, TINY_NETWORK, interrupt_in_epoch
 
 import eyefold
 from eyefold import EyefoldError
@@ -66,15 +66,7 @@ def test_a_full_disk_loses_nothing(image_run, cups, monkeypatch, writes, truncat
 
 
 def test_resuming_repeats_no_finished_epoch(cups, monkeypatch):
-    epochs, step = [], eyefold.ImageClassifier.training_step
-
-    def counting(self, batch, index):
-        epochs.append(self.current_epoch)
-        if epochs.count(2) == 1:
-            raise KeyboardInterrupt
-        return step(self, batch, index)
-
-    monkeypatch.setattr(eyefold.ImageClassifier, "training_step", counting)
+    epochs = interrupt_in_epoch(monkeypatch, 2)
     with pytest.raises(KeyboardInterrupt):
         eyefold.train(*TINY_NETWORK, data=cups / "masks")
     done = len(epochs)

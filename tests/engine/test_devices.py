@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 import torch
-from support import TINY_NETWORK, metric, risks
+from support import TINY_NETWORK, interrupt_in_epoch, metric, risks
 
 import eyefold
 from eyefold import EyefoldError
@@ -67,15 +67,7 @@ def test_predictions_and_heatmaps_agree_with_the_cpu(device, cups, model):
 @pytest.mark.parametrize("order", [1, -1])
 def test_a_run_resumes_and_exports_on_the_other_device(device, cups, image_run, monkeypatch, order):
     first, second = (device, "trainer.accelerator=cpu")[::order]
-    epochs, step = [], eyefold.ImageClassifier.training_step
-
-    def stopping(self, batch, index):
-        epochs.append(self.current_epoch)
-        if epochs.count(1) == 1:
-            raise KeyboardInterrupt
-        return step(self, batch, index)
-
-    monkeypatch.setattr(eyefold.ImageClassifier, "training_step", stopping)
+    epochs = interrupt_in_epoch(monkeypatch, 1)
     with pytest.raises(KeyboardInterrupt):
         eyefold.train(first, *TINY_NETWORK, data=cups / "masks", out="run")
     done, run = len(epochs), eyefold.train(second, *TINY_NETWORK, data=cups / "masks", out="run")

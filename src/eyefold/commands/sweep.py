@@ -13,7 +13,7 @@ import pandas as pd
 
 from eyefold.commands.config import resolve
 from eyefold.commands.launching import launch, require_launcher
-from eyefold.commands.outputs import claim_output, output_folder
+from eyefold.commands.outputs import claimed_output, output_folder
 from eyefold.commands.preparation import prepare
 from eyefold.commands.request import Request
 from eyefold.commands.terminal import say, show
@@ -21,7 +21,6 @@ from eyefold.commands.train import claimed, complete
 from eyefold.core.errors import EyefoldError, counted
 from eyefold.report.page import write_report
 from eyefold.runs.files import write_table
-from eyefold.runs.folder import locked
 from eyefold.studies.leaderboard import leaderboard
 
 
@@ -41,7 +40,7 @@ def main(request: Request) -> pd.DataFrame:
         / first["experiment"]
         / f"sweep_{hashlib.sha256(repr((request.command, fixed)).encode()).hexdigest()[:8]}"
     )
-    root = claim_output(output_folder({"out": first["out"] or default}, "sweep"), "sweep")
+    root = output_folder({"out": first["out"] or default}, "sweep")
     for name, (_, each) in points.items():
         configs[name] |= {
             "out": str(root / name),
@@ -49,7 +48,7 @@ def main(request: Request) -> pd.DataFrame:
         }
     records: dict[str, dict[str, Any]] = {}
     failures: dict[str, str] = {}
-    with locked(root), ExitStack() as claims:
+    with claimed_output(root, "sweep"), ExitStack() as claims:
         launched = {}
         for name, config in configs.items() if request.launcher else ():
             with _surviving(name, failures):
