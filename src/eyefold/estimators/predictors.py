@@ -60,16 +60,19 @@ class Trees:
     offset: np.ndarray
     votes: np.ndarray  # true if the sums are probabilities, false if they are logits
 
-    def sums(self, inputs: np.ndarray) -> np.ndarray:
-        # The compiled walk does not check its indices, and these arrays may have come from a file.
+    def require_sound(self, inputs: int) -> None:
+        """Compiled loops do not check their indices, and these arrays may have come from a file."""
         nodes, inner = np.arange(len(self.left)), self.left >= 0
-        sizes = {len(array) for array in (self.feature, self.threshold, self.right, self.values)}
+        sizes = {len(array) for array in (self.feature, self.threshold, self.right, self.rows, self.values)}
         sound: Any = sizes == {len(nodes)} and self.values.ndim == 2 and np.isin(self.roots, nodes).all()
         sound = sound and all(
             ((child > nodes) & (child < len(nodes)))[inner].all() for child in (self.left, self.right)
         )
-        if not (sound and ((self.feature >= 0) & (self.feature < inputs.shape[1]))[inner].all()):
+        if not (sound and ((self.feature >= 0) & (self.feature < inputs))[inner].all()):
             raise ValueError("the trees' nodes do not fit together")
+
+    def sums(self, inputs: np.ndarray) -> np.ndarray:
+        self.require_sound(inputs.shape[1])
         walked = _walk(
             np.ascontiguousarray(inputs, np.float32),
             self.roots,

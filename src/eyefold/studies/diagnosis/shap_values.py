@@ -1,6 +1,5 @@
 """SHAP values of table models, each eye by a model that never saw it."""
 
-import warnings
 from collections.abc import Callable
 
 import numpy as np
@@ -8,10 +7,12 @@ import pandas as pd
 
 from eyefold.core.cohort import EYE_KEYS, Cohort
 from eyefold.core.findings import Estimates, Figure, Section, Swarm, Table
+from eyefold.engine.classifier import Classifier
+from eyefold.engine.table_model import side_by_side
 from eyefold.engine.table_scorer import TableScorer
 from eyefold.estimators.encoding import feature_columns
 from eyefold.estimators.predictors import Layers, Trees
-from eyefold.estimators.tree_shap import tree_shap
+from eyefold.estimators.shapley import permutation_shap, tree_shap
 from eyefold.studies.cohort_section import class_titles
 from eyefold.studies.diagnosis.table_models import table_scorers
 from eyefold.studies.protocol import HeldOut
@@ -22,28 +23,19 @@ BASE = "(base value)"
 
 def shap_values(scorer: TableScorer, cohort: Cohort, target: int) -> pd.DataFrame:
     """A column per feature and the base value. A row sums to the model's score for `target`, before calibration."""
-    with warnings.catch_warnings(action="ignore"):
-        import shap
-
     inputs, model = scorer.encoder.transform(feature_columns(cohort, scorer.encoder.columns)), scorer.predictor
     # Log-odds against the other classes' mean, which for two classes is the usual log-odds.
     contrast = np.where(np.arange(len(cohort.classes)) == target, 1, -1 / (len(cohort.classes) - 1))
-    # Standardised inputs make zero the training set's average eye, so no training row is needed as background.
-    average = np.zeros((1, inputs.shape[1]))
     if isinstance(model, Trees):
         weights = np.eye(len(contrast))[target] if model.votes else contrast
         values, total = tree_shap(model, inputs, weights), model.sums(inputs) @ weights
-    elif isinstance(model, Layers) and len(model.weights) == 1 and len(contrast) == 2:
-        values, total = (
-            inputs * model.weights[0][:, 0] * contrast[1],
-            model.logits(inputs) @ contrast,
-        )  # exact for a linear model
     else:
-        state = np.random.get_state()  # noqa: NPY002 - shap seeds numpy's global generator
-        explainer = shap.PermutationExplainer(lambda rows: model.logits(rows) @ contrast, average, seed=0)
-        values = explainer(inputs, max_evals=PERMUTATIONS * (2 * inputs.shape[1] + 1), silent=True).values
+        # Standardised inputs make zero the training set's average eye, so no training row is needed as background.
         total = model.logits(inputs) @ contrast
-        np.random.set_state(state)  # noqa: NPY002
+        if isinstance(model, Layers) and len(model.weights) == 1 and len(contrast) == 2:
+            values = inputs * model.weights[0][:, 0] * contrast[1]
+        else:
+            values = permutation_shap(lambda rows: model.logits(rows) @ contrast, inputs, PERMUTATIONS)
     by_term = pd.DataFrame(values, columns=[term.column for term in scorer.encoder.terms])
     by_feature = by_term.T.groupby(level=0).sum().T.reindex(columns=list(cohort.features), fill_value=0.0)
     return by_feature.assign(**{BASE: total - values.sum(axis=1)})
@@ -52,11 +44,16 @@ def shap_values(scorer: TableScorer, cohort: Cohort, target: int) -> pd.DataFram
 def shap_section(held_out: HeldOut, target: int, progress: Callable[[float, str], None]) -> tuple[Section, str]:
     cohort, frames = held_out.cohort, []
     chosen = np.random.default_rng(0).permutation(cohort.first_of_eye)[:MOST_EYES]
-    for done, (rows, model) in enumerate(held_out.parts):
-        progress(done / len(held_out.parts), "SHAP")
-        if len(rows := np.intersect1d(rows, chosen)):
-            each = [shap_values(scorer, cohort.take(rows), target) for scorer in table_scorers(model)]
-            frames.append((sum(each[1:], each[0]) / len(each)).set_axis(rows))
+    parts = [(own, model) for rows, model in held_out.parts if len(own := np.intersect1d(rows, chosen))]
+
+    def explained(part: tuple[np.ndarray, Classifier]) -> pd.DataFrame:
+        each = [shap_values(scorer, cohort.take(part[0]), target) for scorer in table_scorers(part[1])]
+        return (sum(each[1:], each[0]) / len(each)).set_axis(part[0])
+
+    progress(0, "SHAP")
+    for frame in side_by_side(explained, parts):
+        frames.append(frame)
+        progress(len(frames) / len(parts), "SHAP")
     values = pd.concat(frames).sort_index()
     importance = values.drop(columns=BASE).abs().mean().sort_values(ascending=False)
     top, predictor = list(importance.index[:MOST_DRAWN]), table_scorers(held_out.parts[0][1])[0].predictor

@@ -9,7 +9,7 @@ from eyefold.core.cohort import Cohort
 from eyefold.core.findings import Estimates, Figure, Panel, Sectors, Swarm, Table
 from eyefold.engine.regressor import COVERAGE, Regressor
 from eyefold.engine.table_model import who
-from eyefold.estimators.tree_shap import tree_shap
+from eyefold.estimators.shapley import tree_shap
 from eyefold.studies.protocol import HeldOut
 from eyefold.studies.wording import figures
 
