@@ -13,7 +13,7 @@ from eyefold.commands.terminal import say
 from eyefold.core.errors import EyefoldError, counted
 from eyefold.runs.files import write_table
 
-OWN_COLUMN = r",(prediction|uncertainty|map_x|recommendation),|,\"?predicted_.*,flags$"
+PREDICTED = r",prediction,|,\"?predicted_.*,flags$"  # a class, or numbers
 
 
 def main(config: Config) -> None:
@@ -52,7 +52,7 @@ def _require_replaceable(out: Path) -> None:
     if out.exists():
         with out.open(encoding="utf-8-sig", errors="replace") as file:
             header = file.readline(4096)
-        if header and not (header.startswith("patient,eye,visit,") and re.search(OWN_COLUMN, header)):
+        if header and not (header.startswith("patient,eye,visit,") and re.search(PREDICTED, header)):
             raise EyefoldError(
                 f"{out} exists and is not an earlier prediction, so it is not overwritten.\nChoose another name."
             )

@@ -24,7 +24,7 @@ from eyefold.engine.lightning_runs import quiet_trainer
 from eyefold.engine.network_scorer import NetworkScorer
 from eyefold.networks.augmentation import Augmentation
 from eyefold.networks.image_module import ImageClassifier
-from eyefold.networks.image_network import OWN_NETWORKS, Architecture, ImageNetwork, choose_architecture
+from eyefold.networks.image_network import Architecture, ImageNetwork, choose_architecture
 from eyefold.networks.profile_augmentation import ProfileAugmentation
 from eyefold.networks.settings import AugmentSettings, NetworkSettings
 from eyefold.runs.models import ARRAYS, write_arrays
@@ -45,12 +45,11 @@ class NetworkTraining:
 
     @property
     def pretrained(self) -> bool:
-        from_timm = self.settings.target is None and self.settings.name not in OWN_NETWORKS
-        if self.settings.pretrained and not from_timm:
+        if self.settings.pretrained and not self.settings.from_timm:
             raise EyefoldError(
                 f"{self.settings.target or self.settings.name} has no pretrained weights.\nLeave model.pretrained out."
             )
-        return from_timm and self.settings.pretrained is not False and self.start is None
+        return self.settings.from_timm and self.settings.pretrained is not False and self.start is None
 
     def architecture(self, cohort: Cohort) -> Architecture:
         assert cohort.images is not None

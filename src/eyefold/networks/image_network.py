@@ -15,6 +15,7 @@ from eyefold.core.plugins import import_target
 from eyefold.networks.cnn5 import Cnn5
 from eyefold.networks.cupnet import Cupnet
 from eyefold.networks.preprocessing import Preprocessing, Profiles
+from eyefold.networks.settings import NamedNetwork
 from eyefold.networks.stacks import feature_stack, head
 from eyefold.patches.sequence import run_on_patches
 
@@ -23,24 +24,16 @@ OWN_NETWORKS = {"cnn5": Cnn5, "cupnet": Cupnet}
 
 
 @dataclass(frozen=True)
-class Architecture:
-    name: str  # one of OWN_NETWORKS, or a timm name
+class Architecture(NamedNetwork):
+    name: str
     kind: ImageKind
     classes: int
     size: int
     dropout: float
     mean: tuple[float, ...]
     sd: tuple[float, ...]
-    target: str | None = None  # the user's own network, in place of `name`
+    target: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
-
-    @property
-    def from_timm(self) -> bool:
-        return self.target is None and self.name not in OWN_NETWORKS
-
-    @property
-    def on_profiles(self) -> bool:
-        return self.target is None and self.name == "cupnet"
 
 
 def choose_architecture(

@@ -9,8 +9,21 @@ Share = Annotated[float, Ge(0), Lt(1)]
 PRIOR_ROWS, MOST_DECAY = 20, 0.05
 
 
+class NamedNetwork:
+    name: str  # ours, or one of timm's
+    target: str | None  # the user's own network, in place of `name`
+
+    @property
+    def from_timm(self) -> bool:
+        return not self.target and self.name not in ("cnn5", "cupnet")
+
+    @property
+    def on_profiles(self) -> bool:
+        return not self.target and self.name == "cupnet"
+
+
 @dataclass(frozen=True)
-class NetworkSettings:
+class NetworkSettings(NamedNetwork):
     kind: Literal["network"]
     name: str
     pretrained: bool | None  # None: yes for a timm network, no for the others
@@ -25,10 +38,6 @@ class NetworkSettings:
     target: str | None = None
     options: dict[str, Any] = field(default_factory=dict)
     module: str | None = None
-
-    @property
-    def on_profiles(self) -> bool:
-        return self.name == "cupnet" and not self.target
 
 
 @dataclass(frozen=True)

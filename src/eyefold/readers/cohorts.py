@@ -56,7 +56,7 @@ def read_cohort(
     source = {"arms": "arm", "none": None}.get(needs.classes, "label")
     if labelled and needs.classes in ("diagnoses", "arms") and source not in roles:
         raise _no_label(table, source)
-    rows = identities(table, roles).assign(label=table.text(roles[source]).fillna("") if source in roles else "")
+    rows = identities(table, roles, source)
     known = "patient" in roles
     if not known and "image" in roles and labelled:
         raise EyefoldError(

@@ -76,11 +76,11 @@ def _holds_eyes(table: Table, name: str) -> bool:
     return bool(eyes.isin(["OD", "OS"]).mean() > 0.9 and {"OD", "OS"} <= set(eyes))
 
 
-def identities(table: Table, roles: dict[str, str]) -> pd.DataFrame:
+def identities(table: Table, roles: dict[str, str], label_role: str | None = "label") -> pd.DataFrame:
     """The text columns `item, patient, eye, visit, label`; patient is empty throughout if there is no such column."""
     rows = pd.DataFrame({"item": "row " + table.cells.index.astype("str")}, index=table.cells.index, dtype="str")
-    for role in ("patient", "eye", "visit", "label"):
-        rows[role] = table.text(roles[role]).fillna("") if role in roles else ""
+    for name, role in {"patient": "patient", "eye": "eye", "visit": "visit", "label": label_role}.items():
+        rows[name] = table.text(roles[role]).fillna("") if role in roles else ""
     rows["eye"] = eye_names(rows["eye"])
     if "image" in roles:
         rows["item"] = table.cells[roles["image"]].str.replace("\\", "/")
