@@ -18,8 +18,8 @@ ROOT = Path(__file__).resolve().parents[1]
 WHEELS, PIP = ROOT / ".gpu_wheels", [sys.executable, "-m", "pip", "--quiet"]
 # What such a machine lacks, or may have in too old a version. ANTLR's runtime comes only as source.
 CARRIED = (
-    "albucore albumentations annotated-types hydra-core omegaconf pandas pydantic pydantic-core python-calamine "
-    "simsimd stringzilla typing-inspection"
+    "albucore albumentations annotated-types chardet hydra-core omegaconf pandas pydantic pydantic-core "
+    "python-calamine simsimd stringzilla typing-inspection"
 )
 BUILT = "antlr4-python3-runtime"
 BUDGET_SECONDS = 570

@@ -1,5 +1,7 @@
 import os
 import shutil
+import sys
+from pathlib import Path
 
 import pytest
 from hypothesis import settings
@@ -21,6 +23,17 @@ def _own_working_folder(tmp_path, monkeypatch):
 def no_figures(monkeypatch):
     """Drawing takes most of a small run's time; tests that do not look at figures can skip it."""
     monkeypatch.setattr("eyefold.report.page.render", lambda *_: {"svg": b"<svg/>"})
+
+
+@pytest.fixture
+def capped_memory(request):
+    """On Linux, the test may take 2 GB."""
+    if sys.platform == "linux":
+        import resource
+
+        limits, pages = resource.getrlimit(resource.RLIMIT_DATA), int(Path("/proc/self/statm").read_text().split()[5])
+        resource.setrlimit(resource.RLIMIT_DATA, (pages * resource.getpagesize() + 2 * 10**9, limits[1]))
+        request.addfinalizer(lambda: resource.setrlimit(resource.RLIMIT_DATA, limits))
 
 
 @pytest.fixture(scope="session")

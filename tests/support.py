@@ -1,5 +1,6 @@
 """Synthetic inputs and small helpers that the tests share."""
 
+import os
 import runpy
 import subprocess
 import sys
@@ -111,3 +112,17 @@ def exported(run, table):
         for name, kind in example["MODEL"]["columns"].items()
     }
     return pd.DataFrame(example["outputs"](inputs), columns=example["MODEL"]["outputs"])
+
+
+TRIES = int(os.environ.get("EYEFOLD_FUZZ", "40"))
+PIECES = [b"", b"\0", b"\xff", b"\x7f\xff\xff\xff", b"1e999", b"1,234", "µ٣".encode(), *map(str.encode, ',;\t"\n\r-= ')]
+
+
+def damaged(path, content, edits):
+    """Each edit is a place from 0 to 1, a count of bytes to take out there, and what to put in."""
+    content = bytearray(content)
+    for place, length, piece in edits:
+        content[int(place * len(content)) : int(place * len(content)) + length] = piece
+    Path(path).parent.mkdir(exist_ok=True)
+    Path(path).write_bytes(content)
+    return Path(path)

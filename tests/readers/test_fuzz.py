@@ -1,7 +1,6 @@
 """Whatever the input, a parser gives a result or an error with a cure. EYEFOLD_FUZZ=5000 tries more."""
 
 import io
-import os
 from contextlib import suppress
 from datetime import timedelta
 from functools import cache
@@ -11,7 +10,7 @@ import pytest
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 from PIL import Image
-from support import clinic_table, masks, read
+from support import PIECES, TRIES, clinic_table, damaged, masks, read
 
 from eyefold import EyefoldError
 from eyefold.commands.config import leaves, set_key
@@ -20,27 +19,11 @@ from eyefold.readers.settings import DataSettings
 from eyefold.readers.stacks import read_stack
 
 fuzz = settings(
-    max_examples=int(os.environ.get("EYEFOLD_FUZZ", "40")),
+    max_examples=TRIES,
     deadline=timedelta(seconds=20),
     suppress_health_check=list(HealthCheck),
 )
-PIECES = [
-    b"",
-    b",",
-    b";",
-    b"\t",
-    b'"',
-    b"\n",
-    b"\r",
-    b"\0",
-    b"\xff",
-    b"1e999",
-    b"-",
-    b"=",
-    b"1,234",
-    "µ٣".encode(),
-    b" ",
-]
+pytestmark = pytest.mark.usefixtures("capped_memory")
 edits = st.lists(
     st.tuples(st.floats(0, 1), st.integers(0, 30), st.sampled_from(PIECES) | st.binary(max_size=4)),
     min_size=1,
@@ -63,10 +46,7 @@ def clean(ending):
 @fuzz
 @given(edits=edits)
 def test_damaged_files(ending, edits):
-    content, path = bytearray(clean(ending)), Path(f"damaged.{ending}")
-    for place, length, piece in edits:
-        content[int(place * len(content)) : int(place * len(content)) + length] = piece
-    path.write_bytes(content)
+    path = damaged(f"damaged.{ending}", clean(ending), edits)
     try:
         found = read(path) if ending in ("csv", "xlsx", "parquet") else read_stack([path], DataSettings(), None).images
     except EyefoldError as error:

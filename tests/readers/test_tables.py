@@ -74,6 +74,14 @@ def test_a_table_as_people_save_it_equals_the_clean_one(variant):
     np.testing.assert_array_equal(other.columns["iop"], TABLE["iop"])
 
 
+@pytest.mark.parametrize("word", ["sévère modéré", "Bië Sübü-Loçnôbä", "ciężka płeć", "緑内障"])
+def test_utf8_is_never_taken_for_another_encoding_and_a_guess_is_called_one(word):
+    cohort = read(written(CLEAN.replace("glaucoma", word)), positive=word)
+    assert cohort.classes[1] == word
+    assert "is a guess" not in " ".join(cohort.provenance.notes)
+    assert "is a guess" in " ".join(read(written(CLEAN, encoding="cp1252")).provenance.notes)
+
+
 def test_two_header_rows_with_merged_cells():
     workbook = openpyxl.Workbook()
     for row in [["Patient", "RNFL", None, "IOP"], [None, "S", "I", None], *([n, 100 + n, 90, "/"] for n in range(5))]:

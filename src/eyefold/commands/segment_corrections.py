@@ -11,7 +11,7 @@ from pydantic import TypeAdapter, ValidationError
 
 from eyefold.core.errors import EyefoldError
 from eyefold.core.scans import Scan
-from eyefold.readers.grids import require_size
+from eyefold.readers.grids import require_file_size
 from eyefold.runs.files import write_bytes
 
 LEDGER = "corrections_applied.json"
@@ -66,7 +66,7 @@ def _newest(files: Iterable[dict[str, Correction]]) -> dict[str, Correction]:
 
 def _read(path: Path) -> dict[str, Correction]:
     try:
-        require_size(path, path.stat().st_size)
+        require_file_size(path)
         return _FORMAT.validate_json(path.read_text("utf-8-sig", "replace")).scans
     except OSError as error:
         raise EyefoldError(f"{path} cannot be read: {error.strerror}.\nCheck corrections=.") from error

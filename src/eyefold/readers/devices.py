@@ -12,7 +12,7 @@ import numpy as np
 from PIL import ImageSequence
 
 from eyefold.core.errors import EyefoldError
-from eyefold.core.scans import Exam
+from eyefold.core.scans import Exam, Spacing
 from eyefold.readers.cells import EYES
 from eyefold.readers.colours import as_grey
 from eyefold.readers.pixels import IMAGE_SUFFIXES, opened
@@ -54,6 +54,12 @@ def _require_size(path: Path, voxels: int) -> None:
         raise EyefoldError(f"{path} is above the limit of 500 megavoxels.\nExport only the part around the disc.")
 
 
+def _spacing(across_mm: float, down_mm: float) -> Spacing | None:
+    if not (across_mm < 10 and down_mm < 10):
+        raise ValueError("no scan has such pixels")
+    return (1000 * across_mm, 1000 * down_mm) if min(across_mm, down_mm) > 0 else None
+
+
 def _read_pages(path: Path) -> Exam | None:
     with opened(path) as image:
         if (pages := getattr(image, "n_frames", 1)) == 1:
@@ -90,7 +96,7 @@ def _read_vol(path: Path) -> Exam:
         layers = reader.layers[:2].swapaxes(0, 1)
         return Exam(
             np.stack(frames),
-            (1000 * header.scale_x, 1000 * header.scale_y) if min(header.scale_x, header.scale_y) > 0 else None,
+            _spacing(header.scale_x, header.scale_y),
             EYES.get(header.scan_position.strip().lower(), ""),
             tracks,
             layers=layers if layers.shape[1] == 2 else None,
@@ -131,7 +137,7 @@ def _read_dicom(path: Path) -> Exam:
         )
         return Exam(
             255 - frames if file.get("PhotometricInterpretation") == "MONOCHROME1" else frames,
-            (1000 * across, 1000 * down) if min(across, down) > 0 else None,
+            _spacing(across, down),
             EYES.get(str(side).lower(), ""),
             None if any(track is None for track in tracks) else np.array(tracks),
             1000 * abs(between) or None,

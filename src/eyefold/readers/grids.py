@@ -4,13 +4,14 @@ import csv
 import io
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
+from contextlib import suppress
 from datetime import datetime, time
 from itertools import islice
 from pathlib import Path
 from typing import Any
 from zipfile import BadZipFile, ZipFile, is_zipfile
 
-import charset_normalizer
+import chardet
 import pandas as pd
 import pyarrow
 import pyarrow.parquet
@@ -21,6 +22,9 @@ from eyefold.core.errors import EyefoldError, listing, suggestion
 MAX_BYTES = 10**9
 MAX_COLUMNS = 10_000
 MAX_CELLS = 250_000_000
+# What spreadsheets save text in. Only the first kind can be told for certain.
+SURE_ENCODINGS = ("ascii", "utf-8", "utf-8-sig", "utf-16", "utf-32")
+CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1258), 874, 932, 949)), "gb18030", "big5")
 TEXT_SUFFIXES = {".csv", ".tsv", ".txt"}
 WORKBOOK_SUFFIXES = {".xlsx", ".xlsm", ".xls"}
 TABLE_SUFFIXES = TEXT_SUFFIXES | WORKBOOK_SUFFIXES | {".parquet"}
@@ -38,12 +42,24 @@ def require_size(path: Path, size_bytes: int = 0, columns: int = 0, rows: int = 
     raise EyefoldError(f"{path} {found}.\nSave a copy with only the rows and columns that the study needs.")
 
 
-def text_grid(path: Path) -> pd.DataFrame:
+def require_file_size(path: Path) -> None:
+    """An archive, which a workbook is too, counts as unpacked."""
+    require_size(path, path.stat().st_size)
+    if is_zipfile(path):
+        with suppress(BadZipFile, NotImplementedError, UnicodeDecodeError), ZipFile(path) as archive:
+            require_size(path, sum(entry.file_size for entry in archive.infolist()))
+
+
+def text_grid(path: Path) -> tuple[pd.DataFrame, str]:
+    """The cells, and the encoding that they were read in."""
     with path.open(encoding="latin-1") as file:
         first_line = file.readline(1 << 22)
     require_size(path, columns=max(map(first_line.count, ",;\t")) + 1)
-    decoded = charset_normalizer.from_path(path).best()
-    if decoded is None or "\0" in (text := str(decoded)):
+    # charset-normalizer would do, but it takes some valid UTF-8 tables for Korean.
+    found = chardet.detect(
+        path.read_bytes(), max_bytes=MAX_BYTES, include_encodings=SURE_ENCODINGS + CODE_PAGES, no_match_encoding=None
+    )
+    if not found["encoding"] or "\0" in (text := path.read_bytes().decode(found["encoding"], "replace")):
         raise EyefoldError(
             f"{path} is not a text table.\nSave it again as CSV UTF-8, or give a workbook its .xlsx ending."
         )
@@ -60,7 +76,7 @@ def text_grid(path: Path) -> pd.DataFrame:
                 "Correct the cell, or save the table again from a spreadsheet."
             ) from error
 
-    return _grid(path, rows())
+    return _grid(path, rows()), found["encoding"]
 
 
 def _delimiter(text: str) -> str:
@@ -80,9 +96,6 @@ def _delimiter(text: str) -> str:
 def workbook_grid(path: Path, sheet: str | None) -> tuple[pd.DataFrame, str, list[str]]:
     """The cells of `sheet`, or of the first that holds a table; its name; and the other sheets' names."""
     try:
-        if is_zipfile(path):
-            with ZipFile(path) as archive:
-                require_size(path, sum(entry.file_size for entry in archive.infolist()))
         with CalamineWorkbook.from_path(path) as workbook:
             names = [entry.name for entry in workbook.sheets_metadata if entry.visible == SheetVisibleEnum.Visible]
             matching = [name for name in workbook.sheet_names if sheet and name.strip().casefold() == sheet.casefold()]
@@ -94,7 +107,7 @@ def workbook_grid(path: Path, sheet: str | None) -> tuple[pd.DataFrame, str, lis
                     require_size(path, columns=cells.width, rows=cells.height)
                     rows = ([_cell_text(cell) for cell in row] for row in cells.to_python(skip_empty_area=False))
                     return _grid(path, rows), name, [other for other in names if other != name]
-    except (CalamineError, BadZipFile, NotImplementedError, UnicodeDecodeError) as error:
+    except CalamineError as error:
         raise EyefoldError(
             f"{path} cannot be opened as a workbook ({error}).\n"
             "Save it again as .xlsx without a password or, if it is very large, as CSV."

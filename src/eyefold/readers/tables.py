@@ -122,14 +122,21 @@ def read_table(path: Path, settings: DataSettings) -> Table:
     if suffix not in grids.TABLE_SUFFIXES:
         raise EyefoldError(f"{path} is not a table that eyefold reads.\nSave it as CSV, TSV, XLSX, XLS or Parquet.")
     try:
-        grids.require_size(path, path.stat().st_size)
+        grids.require_file_size(path)
         if suffix in grids.WORKBOOK_SUFFIXES:
             grid, sheet, others = grids.workbook_grid(path, settings.sheet)
             place += f', sheet "{sheet}"'
             if others and not settings.sheet:
                 notes.append(f'Sheet "{sheet}" was read; data.sheet chooses another ({listing(others)}).')
+        elif suffix == ".parquet":
+            grid = grids.parquet_grid(path)
         else:
-            grid = grids.parquet_grid(path) if suffix == ".parquet" else grids.text_grid(path)
+            grid, encoding = grids.text_grid(path)
+            if encoding.lower() not in grids.SURE_ENCODINGS:
+                notes.append(
+                    f"{path.name} does not say how its letters are encoded; {encoding} is a guess. "
+                    "If any look wrong, save it as CSV UTF-8."
+                )
     except OSError as error:
         raise EyefoldError(f"{path} cannot be read: {error.strerror}.\nCheck the path and its permissions.") from error
     grid = grid.apply(tidy) if grid.size else grid

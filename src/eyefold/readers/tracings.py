@@ -3,6 +3,7 @@
 import json
 import struct
 import zipfile
+import zlib
 from pathlib import Path
 
 import numpy as np
@@ -14,6 +15,18 @@ from eyefold.readers.settings import DataSettings
 from eyefold.readers.tables import read_table
 
 TRACING_SUFFIXES = IMAGE_SUFFIXES | {".roi", ".zip", ".json", ".csv", ".tsv", ".xlsx"}
+# A RuntimeError is what an archive with a password gives.
+UNREADABLE = (
+    OSError,
+    ValueError,
+    LookupError,
+    TypeError,
+    RuntimeError,
+    EOFError,
+    struct.error,
+    zipfile.error,
+    zlib.error,
+)
 INK = 80  # a line drawn over a grey scan has channels at least this far apart
 
 
@@ -24,11 +37,11 @@ def read_tracing(path: Path, shape: tuple[int, ...]) -> list[np.ndarray] | np.nd
         return _same_size(_drawn_pixels(path), path, shape)
     reader = _roi_strokes if suffix in (".roi", ".zip") else _json_strokes if suffix == ".json" else _table_strokes
     try:
-        grids.require_size(path, path.stat().st_size)
+        grids.require_file_size(path)
         strokes = [points for stroke in reader(path) if len(points := np.array(stroke, float))]
         if not strokes or any(points.shape[1:] != (2,) or not np.isfinite(points).all() for points in strokes):
             raise ValueError
-    except (OSError, ValueError, KeyError, TypeError, struct.error, zipfile.BadZipFile):
+    except UNREADABLE:
         raise EyefoldError(
             f"{path} holds no points that eyefold can read.\n"
             "Give an ImageJ ROI, a table with the columns x and y, or JSON from LabelMe or with [x, y] pairs."
