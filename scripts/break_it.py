@@ -12,7 +12,11 @@ import tempfile
 import time
 from pathlib import Path
 
+import numpy as np
+from PIL import Image
+
 import eyefold
+from eyefold.anatomy.synthetic import synthetic_scan
 from eyefold.studies.staging.synthetic import synthetic_corneas
 
 MASKS = "data.path=synthetic/masks cv.folds=2 trainer.max_epochs=4"
@@ -30,12 +34,22 @@ COMMANDS = {
     "explain": "explain run=cupnet",
     "compare": "compare runs=[cnn5,cupnet]",
     "export": "export run=regression",
+    "describe": "describe data.path=synthetic/clinic.csv",
+    "predict": "predict run=cnn5 data.path=synthetic/masks",
+    "segment": "segment data.path=scans",
 }
 
 
 def start(name, out, most_bytes=resource.RLIM_INFINITY):
     return subprocess.Popen(
-        [sys.executable, "-B", "-m", "eyefold", *COMMANDS[name].split(), f"out={out}"],
+        [
+            sys.executable,
+            "-B",
+            "-m",
+            "eyefold",
+            *COMMANDS[name].split(),
+            f"out={out}" + "/eyes.csv" * (name == "predict"),
+        ],
         cwd=work,
         stdout=subprocess.DEVNULL,
         stderr=subprocess.PIPE,
@@ -65,6 +79,10 @@ with tempfile.TemporaryDirectory() as scratch:
     work = Path(scratch)
     eyefold.write_synthetic_cohort(work / "synthetic", scans=2, canvas=(50, 90))
     synthetic_corneas(0, 300, 30).to_csv(work / "corneas.csv", index=False)
+    (work / "scans").mkdir()
+    for seed in range(150):
+        pixels = synthetic_scan(np.random.default_rng(seed), (248, 384)).pixels
+        Image.fromarray((220 * pixels).clip(0, 255).astype(np.uint8)).save(work / "scans" / f"{seed}.png")
     for name in options.names:
         began = time.monotonic()
         assert finish(start(name, name)) == 0

@@ -62,14 +62,14 @@ def print_r(*packages):
     )
 
 
-def command_seconds(*arguments):
-    """One `eyefold` command from the shell: its time and peak memory in GB."""
+def command_seconds(*arguments, program=("-m", "eyefold")):
+    """One command from the shell: its time and peak memory in GB."""
     # Through a small go-between, since a child's peak starts from its parent's size.
     between = (
         "import resource, subprocess, sys; subprocess.run(sys.argv[1:], stdout=subprocess.DEVNULL, check=True); "
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
-    command = [sys.executable, "-c", between, sys.executable, "-m", "eyefold", *map(str, arguments)]
+    command = [sys.executable, "-c", between, sys.executable, *program, *map(str, arguments)]
     start = time.perf_counter()
     peak = int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
     return time.perf_counter() - start, peak / (1e9 if sys.platform == "darwin" else 1e6)

@@ -17,6 +17,7 @@ from pathlib import Path
 from common import plain_cnn5, print_machine, print_row, seconds
 
 os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
+AS_FOUND = dict(os.environ)  # eyefold asks torch for huge pages, which the ordinary program must not inherit
 BATCH = 12
 DEVICE = os.environ.get("EYEFOLD_DEVICE", "cpu")
 TIMM = {"resnet18": 1e-4, "vgg16": 1e-5}  # and their learning rates; both start from random weights here
@@ -25,6 +26,7 @@ KEEP_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": "2000000000",
     "MALLOC_TRIM_THRESHOLD_": "4000000000",
     "MALLOC_TOP_PAD_": "200000000",
+    "THP_MEM_ALLOC_ENABLE": "1",
 }
 
 
@@ -212,7 +214,7 @@ def main():
             ]
             result = subprocess.run(
                 command,
-                env=os.environ | (KEEP_MEMORY if "dense" in name else {}),
+                env=AS_FOUND | (KEEP_MEMORY if "dense" in name else {}),
                 capture_output=True,
                 text=True,
                 check=False,

@@ -29,7 +29,7 @@ def synthetic_cup(
 
 
 def write_synthetic_cohort(
-    folder: Path,
+    folder: Path | str,
     patients: int = 20,
     scans: int = 6,
     seed: int = 0,
@@ -40,7 +40,7 @@ def write_synthetic_cohort(
 
     The classes lie `separation` SDs apart in the cups, and as far apart in the table, independently.
     """
-    random, rows = np.random.default_rng(seed), []
+    folder, random, rows = Path(folder), np.random.default_rng(seed), []
     for number in range(patients):
         label, patient = number % 2, f"synthetic{seed}-{number + 1:03}"
         own, age, sex = random.normal(size=3), random.integers(40, 85), random.choice(["F", "M"])
