@@ -39,12 +39,12 @@ def pack(python):
 def run(device):
     deadline = time.monotonic() + BUDGET_SECONDS
     # Patients, of 12 masks each, and epochs: the paper's size and ten times it, or a token amount to rehearse.
-    sizes = [(2, 1)] if device == "cpu" else [(30, 10), (300, 2)]
+    sizes = [(10, 1)] if device == "cpu" else [(30, 10), (300, 1)]
     steps = [["-m", "pytest", "-q", "-m", "gpu", "tests/engine/test_devices.py"]]
     steps += [
-        ["scripts/bench/networks.py", "--brief", f"--model={model}", f"--patients={patients}", f"--epochs={epochs}"]
+        ["scripts/bench/whole_run.py", f"--model={model}", f"--patients={patients}", f"--epochs={epochs}"]
         for patients, epochs in sizes
-        for model in ("cnn5", "resnet18", "vgg16")
+        for model in ("cnn5", "resnet18", "vgg16")[: 2 if device == "cpu" else None]
     ]
     if shutil.which("nvidia-smi"):
         subprocess.run(["nvidia-smi", "--query-gpu=name,driver_version,memory.total", "--format=csv"], check=False)

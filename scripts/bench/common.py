@@ -2,11 +2,18 @@
 
 import os
 import platform
+import resource
 import subprocess
 import sys
 import time
 from importlib.metadata import version
 from pathlib import Path
+
+AS_FOUND = dict(os.environ)  # eyefold asks torch for huge pages, which the ordinary program must not inherit
+BATCH = 12
+DEVICE = os.environ.get("EYEFOLD_DEVICE", "cpu")
+TIMM = {"resnet18": 1e-4, "vgg16": 1e-5}  # and their learning rates; both start from random weights here
+RSS_PER_GB = 1e9 if sys.platform == "darwin" else 1e6
 
 
 def print_machine(*packages):
@@ -29,6 +36,14 @@ def seconds(work, trials=1):
 
 def print_row(name, taken, ours, more=""):
     print(f"  {name:<44}{taken:9.2f} s {taken / ours:7.2f}×  {more}", flush=True)
+
+
+def peak_gb():
+    return resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / RSS_PER_GB
+
+
+def labelled_files(folder):
+    return [(str(path), int(path.relative_to(folder).parts[0] == "glaucoma")) for path in sorted(folder.rglob("*.png"))]
 
 
 def plain_cnn5(channels):
@@ -72,4 +87,4 @@ def command_seconds(*arguments, program=("-m", "eyefold")):
     command = [sys.executable, "-c", between, sys.executable, *program, *map(str, arguments)]
     start = time.perf_counter()
     peak = int(subprocess.run(command, stdout=subprocess.PIPE, check=True).stdout)
-    return time.perf_counter() - start, peak / (1e9 if sys.platform == "darwin" else 1e6)
+    return time.perf_counter() - start, peak / RSS_PER_GB

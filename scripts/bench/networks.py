@@ -5,22 +5,14 @@ Each contestant runs in a process of its own, one after another. The clock start
 
 import argparse
 import json
-import logging
-import os
-import resource
 import subprocess
 import sys
 import tempfile
 from dataclasses import replace
 from pathlib import Path
 
-from common import plain_cnn5, print_machine, print_row, seconds
+from common import AS_FOUND, BATCH, DEVICE, TIMM, labelled_files, peak_gb, plain_cnn5, print_machine, print_row, seconds
 
-os.environ["NO_ALBUMENTATIONS_UPDATE"] = "1"
-AS_FOUND = dict(os.environ)  # eyefold asks torch for huge pages, which the ordinary program must not inherit
-BATCH = 12
-DEVICE = os.environ.get("EYEFOLD_DEVICE", "cpu")
-TIMM = {"resnet18": 1e-4, "vgg16": 1e-5}  # and their learning rates; both start from random weights here
 # With these, glibc keeps large buffers instead of asking the system for them at every step.
 KEEP_MEMORY = {
     "MALLOC_MMAP_THRESHOLD_": "2000000000",
@@ -64,76 +56,18 @@ def eyefold_fit(folder, epochs, model):
     return fit
 
 
-def augmentations():
-    import albumentations
-
-    affine = albumentations.Affine(
-        rotate=(-10, 10), translate_percent=(-0.05, 0.05), shear={"x": (-5, 5), "y": (0, 0)}, p=1
-    )
-    return [albumentations.HorizontalFlip(), affine]
-
-
-def labelled_files(folder):
-    return [(str(path), int(path.relative_to(folder).parts[0] == "glaucoma")) for path in sorted(folder.rglob("*.png"))]
-
-
 def ordinary_fit(folder, epochs, model):
-    import albumentations
-    import cv2
-    import lightning
-    import torch
-    import torchvision
-    from albumentations.pytorch import ToTensorV2
+    import ordinary
 
-    logging.getLogger("lightning.pytorch").setLevel(logging.ERROR)
-    transform = albumentations.Compose(
-        [albumentations.Resize(224, 224), *augmentations(), albumentations.Normalize(), ToTensorV2()]
-    )
-
-    class Masks(torch.utils.data.Dataset):
-        def __init__(self):
-            self.files = labelled_files(folder)
-
-        def __len__(self):
-            return len(self.files)
-
-        def __getitem__(self, index):
-            path, label = self.files[index]
-            return transform(image=cv2.imread(path))["image"], label
-
-    class Module(lightning.LightningModule):
-        def __init__(self):
-            super().__init__()
-            self.network = torchvision.models.get_model(model, num_classes=2) if model in TIMM else plain_cnn5(3)
-
-        def training_step(self, batch, _):
-            return torch.nn.functional.cross_entropy(self.network(batch[0]), batch[1])
-
-        def configure_optimizers(self):
-            if model in TIMM:
-                return torch.optim.SGD(self.parameters(), TIMM[model], momentum=0.9)
-            return torch.optim.RMSprop(self.parameters(), 1e-4, alpha=0.9)
-
-    def fit():
-        quiet = {
-            "logger": False,
-            "enable_checkpointing": False,
-            "enable_progress_bar": False,
-            "enable_model_summary": False,
-        }
-        workers = {} if DEVICE == "cpu" else {"num_workers": min(os.cpu_count(), 8), "persistent_workers": True}
-        loader = torch.utils.data.DataLoader(Masks(), BATCH, shuffle=True, drop_last=True, **workers)
-        lightning.Trainer(accelerator=DEVICE, devices=1, max_epochs=epochs, **quiet).fit(Module(), loader)
-
-    return fit
+    return lambda: ordinary.fit(labelled_files(folder), model, epochs)
 
 
 def dense_fit(folder, epochs, _, compiled=False):
     """One channel, channels-last, masks decoded once, pooling before ReLU, no Lightning, and a tuned allocator."""
-    import albumentations
     import cv2
     import numpy as np
     import torch
+    from ordinary import albumentations, augmentations
 
     network = plain_cnn5(1).to(memory_format=torch.channels_last)
     for relu in range(2, 20, 4):
@@ -192,8 +126,7 @@ def main():
     options = parser.parse_args()
     if options.contestant:
         taken = seconds(CONTESTANTS[options.contestant](options.data, options.epochs, options.model))
-        peak = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss * (1 if sys.platform == "darwin" else 1024)
-        return print(json.dumps([taken, peak]))
+        return print(json.dumps([taken, peak_gb()]))
     import eyefold
 
     print_machine("albumentations", "numba")
@@ -225,7 +158,7 @@ def main():
                     sys.exit(1)
                 continue
             taken, peak = json.loads(result.stdout.splitlines()[-1])
-            print_row(name, taken, ours := ours or taken, f"peak {peak / 1e9:.1f} GB")
+            print_row(name, taken, ours := ours or taken, f"peak {peak:.1f} GB")
     return None
 
 

@@ -13,7 +13,7 @@ from eyefold import EyefoldError
 from eyefold.readers.cells import parse_numbers
 from eyefold.readers.labels import choose_classes
 from eyefold.readers.settings import DataSettings
-from eyefold.readers.tables import read_table
+from eyefold.readers.tables import Table, read_table
 
 TABLE = (
     clinic_table(20)
@@ -80,6 +80,23 @@ def test_utf8_is_never_taken_for_another_encoding_and_a_guess_is_called_one(word
     assert cohort.classes[1] == word
     assert "is a guess" not in " ".join(cohort.provenance.notes)
     assert "is a guess" in " ".join(read(written(CLEAN, encoding="cp1252")).provenance.notes)
+
+
+def test_the_quick_way_with_plain_numbers_equals_the_careful_one(monkeypatch):
+    def outcome(table, name):
+        try:
+            return table.is_numeric(name), str(table.numbers(name).tolist())
+        except EyefoldError as error:
+            return table.is_numeric(name), str(error)
+
+    random, cells = np.random.default_rng(0), ["7", "-0.5", "1.234", "2,5", "9,999", "999", "", "NA", "1e3", "x"]
+    for _ in range(30):
+        grid = pd.DataFrame(random.choice(random.choice(cells, 4), (3, 3)), columns=list("abc"), dtype="str")
+        settings = DataSettings(decimal=random.choice([None, None, "point", "comma"]), missing=("999",))
+        quick = [outcome(Table("t", grid, settings), name) for name in grid]
+        with monkeypatch.context() as patch:
+            patch.setattr(Table, "_as_plain", lambda *_: None)
+            assert quick == [outcome(Table("t", grid, settings), name) for name in grid]
 
 
 def test_two_header_rows_with_merged_cells():

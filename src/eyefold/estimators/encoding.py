@@ -112,8 +112,10 @@ class Encoder:
 
     def _flags(self, columns: Columns) -> list[pd.Series]:
         """For each used column, a message by row wherever a value is missing or unlike those trained on."""
-        found = []
+        found = [pd.Series([], pd.RangeIndex(0), dtype="str")]
         for name in self.columns:
+            if name in self.ranges and np.array_equal(np.clip(columns[name], *self.limits(name)), columns[name]):
+                continue
             cells = pd.Series(columns[name])
             found.append(pd.Series(f"{name} is missing", cells.index[cells.isna()], dtype="str"))
             if name in self.levels:

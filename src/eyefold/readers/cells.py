@@ -38,6 +38,17 @@ _PLAIN = r"[+-]?(?:\d+\.?\d*|\.\d+)(?:[eE][+-]?\d+)?"
 _GROUPED = r"[+-]?[1-9]\d{0,2}(?:,\d{3})+(?:\.\d+)?"  # 1,234.5
 EITHER_WAY = r"[+-]?[1-9]\d{0,2}[.,]\d{3}"  # 1,234: one and a bit, or over a thousand
 _SWAP_MARKS = str.maketrans(".,", ",.")
+BLOCK_CELLS = 100_000
+
+
+def column_blocks(frame: pd.DataFrame) -> list[pd.Index]:
+    """The columns in groups to be worked on at once, since each call to pandas costs as much as a thousand cells."""
+    step = max(BLOCK_CELLS // max(len(frame), 1), 1)
+    return [frame.columns[at : at + step] for at in range(0, frame.shape[1], step)]
+
+
+def end_to_end(frame: pd.DataFrame, names: pd.Index) -> pd.Series:
+    return pd.concat([frame[name] for name in names], ignore_index=True)
 
 
 def squash(name: str) -> str:
@@ -77,10 +88,14 @@ def decimal_marks(cells: pd.Series) -> set[str]:
     return {mark for mark, pattern in patterns.items() if sure.str.fullmatch(pattern).any()}
 
 
+def plain_numbers(cells: pd.Series, decimal: str) -> np.ndarray:
+    """The quick way, for cells with only digits, a minus sign and this decimal mark. The others give NaN."""
+    cells = cells.where(cells.str.fullmatch(f"-?[0-9]{{1,99}}(?:[{',' if decimal == 'comma' else '.'}][0-9]+)?"))
+    return pyarrow.array(cells.str.replace(",", ".")).cast("float64").to_numpy(zero_copy_only=False)
+
+
 def parse_numbers(cells: pd.Series, decimal: str) -> pd.Series:
     """Floats, with NaN for what is no number. `decimal` decides only cells that could be read either way."""
-    if decimal == "point" and cells.dropna().str.fullmatch(r"-?[0-9]{1,99}(?:\.[0-9]+)?").all():
-        return pd.Series(pyarrow.array(cells).cast("float64").to_numpy(zero_copy_only=False), cells.index)
     codes, distinct = pd.factorize(cells)
     text = (
         pd.Series(distinct, dtype="str").str.replace("−", "-").str.replace(r"(\d)[ '’](\d{3})\b", r"\1\2", regex=True)

@@ -28,14 +28,15 @@ _DERIVED = r"change|diff|delta|slope|ratio|percent|score|z|log|std|norm|progress
 def doubtful_values(columns: pd.DataFrame, items: pd.Series) -> list[str]:
     """A sentence per column with sentinels or impossible values; `items` names the rows."""
     notes = []
-    for name, values in columns.select_dtypes("number").items():
-        ordinary = values[~values.isin(SENTINELS)].dropna()
-        if ordinary.empty:
+    for name, cells in columns.select_dtypes("number").items():
+        values = cells.to_numpy()
+        sentinel, present = np.isin(values, SENTINELS), ~np.isnan(values)
+        if not len(ordinary := values[present & ~sentinel]):
             continue
-        low, high = ordinary.quantile([0.01, 0.99])
-        sentinel = values.isin(SENTINELS) & ~values.between(low - (high - low) / 2, high + (high - low) / 2)
+        low, high = np.quantile(ordinary, [0.01, 0.99])
+        sentinel &= (values < low - (high - low) / 2) | (values > high + (high - low) / 2)
         if sentinel.any():
-            codes = ",".join(f"{value:g}" for value in values[sentinel].unique())
+            codes = ",".join(f"{value:g}" for value in pd.unique(values[sentinel]))
             notes.append(
                 f"{name} is {codes} in {_where(sentinel, items)}, which looks like a code for missing. "
                 f"It was used as a number; data.missing=[{codes}] would leave it out."
@@ -43,9 +44,9 @@ def doubtful_values(columns: pd.DataFrame, items: pd.Series) -> list[str]:
         words = "_".join(re.findall(r"[a-z]+", str(name).lower()))
         known = [limits for word, limits in POSSIBLE.items() if re.search(rf"(^|_){word}(_|$)", words)]
         if known and not re.search(rf"(^|_)({_DERIVED})(_|$)", words):
-            impossible = values.notna() & ~values.between(*known[0]) & ~sentinel
+            impossible = ((values < known[0][0]) | (values > known[0][1])) & ~sentinel
             # If most values are outside, the column is in other units or is something else.
-            if 0 < impossible.sum() < values.count() / 3:
+            if 0 < impossible.sum() < present.sum() / 3:
                 shown = listing((f"{value:g}" for value in np.unique(values[impossible])), 4)
                 notes.append(
                     f"{name} is outside the possible range of {known[0][0]} to {known[0][1]} in "
@@ -54,5 +55,5 @@ def doubtful_values(columns: pd.DataFrame, items: pd.Series) -> list[str]:
     return notes
 
 
-def _where(found: pd.Series, items: pd.Series) -> str:
-    return f"{counted(int(found.sum()), 'row')} ({listing(items[found.to_numpy()].str.removeprefix('row '), 5)})"
+def _where(found: np.ndarray, items: pd.Series) -> str:
+    return f"{counted(int(found.sum()), 'row')} ({listing(items[found].str.removeprefix('row '), 5)})"

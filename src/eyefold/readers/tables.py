@@ -15,9 +15,12 @@ from eyefold.readers.cells import (
     EITHER_WAY,
     MISSING,
     MISSING_NUMBER,
+    column_blocks,
     decimal_marks,
+    end_to_end,
     one_spelling,
     parse_numbers,
+    plain_numbers,
     squash,
     tidy,
 )
@@ -34,6 +37,7 @@ class Table:
     # Choosing features asks about each column several times. A changed copy starts afresh.
     _numeric: dict[str, bool] = field(default_factory=dict, init=False, repr=False)
     _parsed: dict[str, tuple[pd.Series, str | None]] = field(default_factory=dict, init=False, repr=False)
+    _plain: dict[str, np.ndarray | None] = field(default_factory=dict, init=False, repr=False)
 
     def rows(self, keep: np.ndarray | pd.Series) -> "Table":
         return replace(self, cells=self.cells[keep])
@@ -60,12 +64,14 @@ class Table:
 
     def text(self, name: str) -> pd.Series:
         """A column with one spelling per value, and NaN where missing."""
-        return one_spelling(self._present(name))
+        return one_spelling(self._present(self.cells[name]))
 
     def is_numeric(self, name: str) -> bool:
         """Whether most of a column's values are numbers."""
+        if self._as_plain(name) is not None:
+            return True
         if name not in self._numeric:
-            cells = self._present(name, MISSING_NUMBER).dropna()
+            cells = self._present(self.cells[name], MISSING_NUMBER).dropna()
             # "(2.5)" and "2.5-" make it a column of numbers too, so that they get an error instead of passing as text.
             sample = cells.iloc[:: len(cells) // 1000 + 1].str.strip("()").str.removesuffix("-")
             self._numeric[name] = bool(parse_numbers(sample, "point").notna().mean() > 0.5)
@@ -73,6 +79,8 @@ class Table:
 
     def numbers(self, name: str, *, strict: bool = True) -> pd.Series:
         """A column as floats. A cell that is no number is an error, or missing if not `strict`."""
+        if (plain := self._as_plain(name)) is not None:
+            return pd.Series(plain, self.cells.index)
         if name not in self._parsed:
             self._parsed[name] = self._parse(name)
         values, problem = self._parsed[name]
@@ -80,8 +88,23 @@ class Table:
             raise EyefoldError(problem)
         return values
 
+    def _as_plain(self, name: str) -> np.ndarray | None:
+        """The column's numbers, if it has some and no cell needs a closer look."""
+        if name not in self._plain:
+            names = self._block_of[name]
+            cells = self._present(end_to_end(self.cells, names), MISSING_NUMBER)
+            marks = {self.settings.decimal} if self.settings.decimal else self._marks
+            values = plain_numbers(cells, "comma" if marks == {"comma"} else "point")
+            # Where the table has both marks, even 1.234 could be thousands.
+            odd = np.isnan(values) & cells.notna() | (len(marks) > 1 and cells.str.fullmatch(EITHER_WAY))
+            usable = ~odd.to_numpy().reshape(len(names), -1).any(axis=1)
+            usable &= ~np.isnan(values).reshape(len(names), -1).all(axis=1)
+            columns = np.where(np.isin(values, self._missing_codes), np.nan, values).reshape(len(names), -1)
+            self._plain.update({each: columns[at] if usable[at] else None for at, each in enumerate(names)})
+        return self._plain[name]
+
     def _parse(self, name: str) -> tuple[pd.Series, str | None]:
-        cells, decimal, problem = self._present(name, MISSING_NUMBER), self.settings.decimal, None
+        cells, decimal, problem = self._present(self.cells[name], MISSING_NUMBER), self.settings.decimal, None
         doubtful = cells[cells.str.fullmatch(EITHER_WAY)]
         marks = {decimal} if decimal or doubtful.empty else decimal_marks(cells) or self._marks
         values = parse_numbers(cells, "comma" if marks == {"comma"} else "point")
@@ -103,10 +126,13 @@ class Table:
     def at(self, row: object) -> str:
         return f"{self.place}, row {row}"
 
-    def _present(self, name: str, also_missing: set[str] | None = None) -> pd.Series:
-        cells = self.cells[name]
+    def _present(self, cells: pd.Series, also_missing: set[str] | None = None) -> pd.Series:
         missing = MISSING | {text.lower() for text in self.settings.missing} | (also_missing or set())
         return cells.mask(cells.str.lower().isin(missing))
+
+    @cached_property
+    def _block_of(self) -> dict[str, pd.Index]:
+        return {name: names for names in column_blocks(self.cells) for name in names}
 
     @cached_property
     def _missing_codes(self) -> pd.Series:
@@ -114,7 +140,8 @@ class Table:
 
     @cached_property
     def _marks(self) -> set[str]:
-        return set().union(*(decimal_marks(cells) for _, cells in self.cells.head(2000).items()))
+        top = self.cells.head(2000)
+        return set().union(*(decimal_marks(end_to_end(top, names)) for names in column_blocks(top)))
 
 
 def read_table(path: Path, settings: DataSettings) -> Table:
@@ -139,7 +166,7 @@ def read_table(path: Path, settings: DataSettings) -> Table:
                 )
     except OSError as error:
         raise EyefoldError(f"{path} cannot be read: {error.strerror}.\nCheck the path and its permissions.") from error
-    grid = grid.apply(tidy) if grid.size else grid
+    grid = _tidied(grid)
     filled = grid != ""
     grid = grid.loc[filled.any(axis=1), filled.any(axis=0) | (suffix == ".parquet")]
     if grid.empty:
@@ -149,3 +176,12 @@ def read_table(path: Path, settings: DataSettings) -> Table:
     if count > 1:
         raise EyefoldError(f'{place} has {count} columns named "{name}".\nGive each its own name.')
     return Table(place, cells, settings, tuple(notes))
+
+
+def _tidied(grid: pd.DataFrame) -> pd.DataFrame:
+    columns: dict[object, object] = {}
+    rows = len(grid)
+    for names in column_blocks(grid):
+        cells = tidy(end_to_end(grid, names)).array
+        columns |= {name: cells[place * rows : (place + 1) * rows] for place, name in enumerate(names)}
+    return pd.DataFrame(columns, grid.index)
