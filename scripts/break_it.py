@@ -94,5 +94,8 @@ with tempfile.TemporaryDirectory() as scratch:
             process.kill()
             finish(process)
         codes = [finish(process) for process in [start(name, out), start(name, out)]]
-        assert tables(out) == tables(name) != {}, name
+        ours, undisturbed = tables(out), tables(name)
+        assert ours == undisturbed != {}, [
+            path for path in ours | undisturbed if ours.get(path) != undisturbed.get(path)
+        ]
         print(f"{name}: the same {len(tables(name))} files; two at once ended with {codes}", flush=True)

@@ -3,6 +3,7 @@ import os
 import signal
 import subprocess
 import time
+from concurrent.futures import ThreadPoolExecutor, wait
 from pathlib import Path
 
 import pytest
@@ -10,7 +11,8 @@ from support import COMMAND, TINY_NETWORK, interrupt_in_epoch
 
 import eyefold
 from eyefold import EyefoldError
-from eyefold.runs.folder import locked
+from eyefold.runs.files import write_text
+from eyefold.runs.folder import in_turn, locked
 
 pytestmark = pytest.mark.usefixtures("no_figures")
 
@@ -107,3 +109,12 @@ def test_another_report_reuses_the_fitted_folds(clinic, monkeypatch):
     assert second.folder != first.folder
     assert second.predictions.equals(first.predictions)
     assert "sex=F" in set(second.metrics["split"])
+
+
+def test_an_export_waits_for_another_to_the_same_folder_and_leaves_it_whole(table_run):
+    with ThreadPoolExecutor(1) as pool, in_turn(Path("bundle")):
+        second = pool.submit(table_run.export, out="bundle")
+        assert wait([second], 1).not_done
+        write_text(Path("bundle/model.onnx"), "the first")
+    assert "already holds other files" in str(second.exception())
+    assert [path.as_posix() for path in Path().rglob("*")] == ["bundle", "bundle/model.onnx"]

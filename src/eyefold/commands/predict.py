@@ -12,6 +12,7 @@ from eyefold.commands.run import open_run
 from eyefold.commands.terminal import say
 from eyefold.core.errors import EyefoldError, counted
 from eyefold.runs.files import write_table
+from eyefold.runs.folder import in_turn
 
 PREDICTED = r",prediction,|,\"?predicted_.*,flags$"  # a class, or numbers
 
@@ -42,7 +43,8 @@ def predictions(config: Config) -> pd.DataFrame:
     if (flags := run.study.flags(model, cohort)) is not None:
         table["flags"] = flags.to_numpy() if config["level"] == "eye" else flags.to_numpy()[cohort.eyes]
     if out:
-        write_table(out, table)
+        with in_turn(out):
+            write_table(out, table)
     return table
 
 

@@ -141,6 +141,7 @@ def procrustes_rmsecv(arm: Arm, model: Pcr) -> float:
     from prcv.methods import pcvpcr
 
     inputs, state = arm.inputs[:, model.columns], np.random.get_state()  # noqa: NPY002 - prcv draws from numpy's own
+    np.random.seed(0)  # noqa: NPY002
     with np.errstate(all="ignore"):
         pseudo = pcvpcr(inputs, arm.outcome[:, None], model.size[1], cv=arm.segments + 1)[0]
     np.random.set_state(state)  # noqa: NPY002

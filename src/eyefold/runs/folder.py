@@ -1,7 +1,7 @@
 """Claim, resume and finish a run folder without ever overwriting another run."""
 
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from datetime import datetime
 from importlib.metadata import version
 from itertools import count
@@ -75,6 +75,20 @@ def locked(folder: Path) -> Iterator[None]:
         yield
     finally:
         lock.release()
+
+
+@contextmanager
+def in_turn(path: Path) -> Iterator[None]:
+    """Wait until no other process is writing `path`, which lies in a folder that is not ours to hold."""
+    lock = FileLock(path.with_name(f".{path.name}.lock"))
+    with writing(path):
+        lock.acquire()
+    try:
+        yield
+    finally:
+        lock.release()
+        with suppress(OSError):
+            Path(lock.lock_file).unlink()
 
 
 def existing_record(folder: Path, identity: dict[str, Any]) -> dict[str, Any] | None:
