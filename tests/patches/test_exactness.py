@@ -66,6 +66,8 @@ def test_loss_gradients_and_statistics_equal_the_dense_network_in_float64(name, 
 @pytest.mark.parametrize("on_amd", [False, True])
 def test_strides_biases_and_unknown_layers(on_amd, monkeypatch):
     monkeypatch.setattr("eyefold.patches.layers.ON_AMD", on_amd)
+    monkeypatch.setattr("eyefold.patches.layers.ROW_BLOCK", 64 if on_amd else 1)
+    monkeypatch.setattr("eyefold.patches.sequence.ON_AMD", on_amd)
     torch.manual_seed(0)
     layers = [
         nn.Conv2d(3, 4, 7, 2, 3),
@@ -74,6 +76,9 @@ def test_strides_biases_and_unknown_layers(on_amd, monkeypatch):
         nn.ReLU(),
         nn.MaxPool2d(3, 2),
         nn.Tanh(),
+        nn.Conv2d(4, 4, 3, 2, 1),
+        nn.SiLU(inplace=True),
+        nn.Conv2d(4, 4, 3, 1, 1),
         nn.Conv2d(4, 2, 1),
     ]
     network, batch, values = nn.Sequential(*layers).double(), inputs("cups"), torch.randn(2, 3, dtype=torch.float64)

@@ -11,9 +11,9 @@ from torch.nn import functional
 from eyefold.patches import kernels
 from eyefold.patches.plan import Windows, distinct_pairs, distinct_windows, transpose_bags
 
-# oneDNN compiles a kernel for each shape that it meets, so tables come in few sizes.
-ROW_BLOCK = 64
 ON_AMD = "AMD" in str(getattr(torch.cpu, "get_capabilities", str)())  # older torch cannot say
+# There oneDNN multiplies the tables. It compiles a kernel for each shape that it meets, so they come in few sizes.
+ROW_BLOCK = 64 if ON_AMD else 1
 
 
 @dataclass(frozen=True)
@@ -24,9 +24,18 @@ class PatchMap:
     ids: np.ndarray  # (batch, height, width)
     counts: np.ndarray  # how many positions hold each row
 
+    @classmethod
+    def of(cls, planes: Tensor) -> "PatchMap":
+        """With a row for every position."""
+        table = planes.permute(0, 2, 3, 1).flatten(0, 2)
+        ids = np.arange(len(table), dtype=np.int32).reshape(len(planes), *planes.shape[2:])
+        return cls(table, ids, np.ones(len(table), np.int32))
+
     def dense(self) -> Tensor:
         """The ordinary (batch, channels, height, width) tensor."""
-        rows = self.table.index_select(0, torch.from_numpy(self.ids).flatten().long())
+        rows = self.table
+        if not len(rows) == len(self.counts) == self.ids.size:  # rows are numbered in order of appearance
+            rows = rows.index_select(0, torch.from_numpy(self.ids).flatten().long())
         return rows.unflatten(0, self.ids.shape).permute(0, 3, 1, 2)
 
 
@@ -44,8 +53,8 @@ def convolve(features: PatchMap, layer: nn.Conv2d) -> PatchMap:
     rows, table = len(features.counts), _with_zero_row(features)
     windows = distinct_windows(features.ids, layer.kernel_size[0], layer.stride[0], int(layer.padding[0]), rows)
     taps = windows.inputs.shape[1]
-    if (count := len(windows.counts)) < rows:  # as after a stride: gathering the windows first is then less work
-        inputs = np.pad(windows.inputs, ((0, _with_spare_rows(count) - count), (0, 0)), constant_values=rows)
+    if (count := len(windows.counts)) <= rows:  # as after a stride: gathering the windows first is then less work
+        inputs = np.pad(windows.inputs, ((0, -count % ROW_BLOCK), (0, 0)), constant_values=rows)
         gathered = _SumRows.apply(table, inputs.reshape(-1, 1)).view(len(inputs), -1)
         summed = _product(gathered, layer.weight.permute(0, 2, 3, 1).flatten(1))[:count]
     else:  # every (row, tap) term in one product

@@ -7,10 +7,11 @@ import numpy as np
 import torch
 from torch import Tensor, nn
 
-from eyefold.patches.layers import PatchMap, add, convolve, normalise, rectify, rectify_and_pool
+from eyefold.patches.layers import ON_AMD, PatchMap, add, convolve, normalise, rectify, rectify_and_pool
 
 # Past this share of distinct rows, a dense convolution is faster than the sum of terms.
 DENSE_SHARE = 0.7
+SMALL_MAP = 8
 
 
 @dataclass(frozen=True)
@@ -47,6 +48,8 @@ def _run(layers: Sequence[Layer], features: PatchMap | Tensor) -> PatchMap | Ten
             branch, shortcut = _run(layer.branch, features), _run(layer.shortcut, features)
             both = isinstance(branch, PatchMap) and isinstance(shortcut, PatchMap)
             features = add(branch, shortcut) if both else _dense(branch) + _dense(shortcut)  # type: ignore[arg-type]
+        elif isinstance(features, Tensor) and type(layer) is nn.Conv2d and _slow_backwards(layer, features):
+            features = convolve(PatchMap.of(features), layer).dense()
         elif isinstance(features, Tensor):
             features = layer(features)
         elif type(layer) is nn.Conv2d and _plain_convolution(layer) and _repeats(features):
@@ -65,6 +68,12 @@ def _run(layers: Sequence[Layer], features: PatchMap | Tensor) -> PatchMap | Ten
 
 def _repeats(features: PatchMap) -> bool:
     return len(features.counts) <= DENSE_SHARE * features.ids.size
+
+
+def _slow_backwards(layer: nn.Conv2d, planes: Tensor) -> bool:
+    """With a stride or on a small map, oneDNN's gradients take longer than one product of the gathered windows."""
+    awkward = layer.kernel_size != (1, 1) and (layer.stride != (1, 1) or planes.shape[3] <= SMALL_MAP)
+    return awkward and planes.requires_grad and _plain_convolution(layer) and not ON_AMD
 
 
 def _plain_convolution(layer: nn.Conv2d) -> bool:
