@@ -81,8 +81,8 @@ with tempfile.TemporaryDirectory() as scratch:
     synthetic_corneas(0, 300, 30).to_csv(work / "corneas.csv", index=False)
     (work / "scans").mkdir()
     for seed in range(150):
-        pixels = synthetic_scan(np.random.default_rng(seed), (248, 384)).pixels
-        Image.fromarray((220 * pixels).clip(0, 255).astype(np.uint8)).save(work / "scans" / f"{seed}.png")
+        pixels = synthetic_scan(np.random.default_rng(seed), (248, 384)).as_saved()
+        Image.fromarray(pixels).save(work / "scans" / f"{seed}.png")
     for name in options.names:
         began = time.monotonic()
         assert finish(start(name, name)) == 0
@@ -98,4 +98,4 @@ with tempfile.TemporaryDirectory() as scratch:
         assert ours == undisturbed != {}, [
             path for path in ours | undisturbed if ours.get(path) != undisturbed.get(path)
         ]
-        print(f"{name}: the same {len(tables(name))} files; two at once ended with {codes}", flush=True)
+        print(f"{name}: the same {len(undisturbed)} files; two at once ended with {codes}", flush=True)

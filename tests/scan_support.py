@@ -19,7 +19,7 @@ SECRETS = ("Doe", "19511003", "1951-10-03")
 def known_scan(seed, disc=True):
     """8-bit pixels, and the scan with its true lines."""
     scan = synthetic_scan(np.random.default_rng(seed), SHAPE, disc=disc)
-    return (scan.pixels * 220).clip(0, 255).astype(np.uint8), scan
+    return scan.as_saved(), scan
 
 
 def saved(path, pixels):

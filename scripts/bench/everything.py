@@ -34,8 +34,8 @@ def masks(count):
 def scans(count):
     Path("data").mkdir()
     for number in range(count):
-        pixels = synthetic_scan(np.random.default_rng([SEED, number]), (496, 768)).pixels
-        Image.fromarray((220 * pixels).clip(0, 255).astype(np.uint8)).save(f"data/{number}.png", compress_level=1)
+        pixels = synthetic_scan(np.random.default_rng([SEED, number]), (496, 768)).as_saved()
+        Image.fromarray(pixels).save(f"data/{number}.png", compress_level=1)
     return Path("data")
 
 

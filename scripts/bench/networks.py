@@ -120,7 +120,6 @@ def main():
     )
     parser.add_argument("--model", choices=["cnn5", *TIMM], default="cnn5")
     parser.add_argument("--patients", type=int, default=30, help="synthetic ones, with 12 masks each")
-    parser.add_argument("--brief", action="store_true", help="only eyefold and the ordinary program")
     parser.add_argument("--epochs", type=int, default=20)
     parser.add_argument("--contestant", help=argparse.SUPPRESS)
     options = parser.parse_args()
@@ -136,7 +135,7 @@ def main():
             f"{len(labelled_files(folder)):,} {'real' if options.data else 'synthetic'} masks, {options.epochs} epochs"
         )
         ours = None
-        for name in list(CONTESTANTS)[: 2 if options.model in TIMM or options.brief else None]:
+        for name in list(CONTESTANTS)[: 2 if options.model in TIMM else None]:
             command = [
                 sys.executable,
                 __file__,

@@ -10,16 +10,13 @@ import contextlib
 import io
 import json
 import os
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import cv2
 import numpy as np
 import pandas as pd
-from common import print_machine, seconds
+from common import command_seconds, print_machine, seconds
 from PIL import Image
 
 import eyefold
@@ -188,14 +185,10 @@ def speed(data, scratch):
 
 def memory(data, scratch):
     pictures = [picture for picture, _, _ in references(data)["spectralis_radial"][:24]]
-    # Linux only. A child's ru_maxrss would start at this process's own peak.
-    program = "from eyefold.cli import main; main(); print(open('/proc/self/status').read())"
     for count in (1, 100, 2000):
         keys = [f"data.path={copies(pictures, scratch / str(count), count)}", f"out={scratch}/out{count}"]
-        start = time.perf_counter()
-        status = subprocess.check_output([sys.executable, "-c", program, "segment", *keys], text=True)
-        peak = int(status.partition("VmHWM:")[2].split()[0]) / 1024
-        print(f"{count:5} scans: {time.perf_counter() - start:5.1f} s, peak {peak:.0f} MB", flush=True)
+        taken, peak_gb = command_seconds("segment", *keys)
+        print(f"{count:5} scans: {taken:5.1f} s, peak {peak_gb * 1e6 / 1024:.0f} MB", flush=True)
 
 
 if __name__ == "__main__":

@@ -20,6 +20,10 @@ class SyntheticScan:
     bmo: np.ndarray  # (2, 2) x and y of its left and right end, in pixels; NaN without a disc
     um_per_pixel: tuple[float, float]
 
+    def as_saved(self) -> np.ndarray:
+        """8-bit pixels, with room above the usual brightest tissue."""
+        return (220 * self.pixels).clip(0, 255).astype(np.uint8)
+
 
 @dataclass(frozen=True)
 class _Eye:

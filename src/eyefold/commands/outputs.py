@@ -24,13 +24,9 @@ def output_folder(config: dict[str, Any], command: str) -> Path:
     return folder
 
 
-def claim_output(folder: Path, command: str) -> Path:
-    write_text(folder / f".eyefold-{command}", "")
-    return folder
-
-
 @contextmanager
 def claimed_output(folder: Path, command: str) -> Iterator[Path]:
-    """Claimed, and held against a second process."""
+    """Marked as this command's, and held against a second process."""
     with locked(folder):
-        yield claim_output(folder, command)
+        write_text(folder / f".eyefold-{command}", "")
+        yield folder

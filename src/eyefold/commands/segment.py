@@ -20,7 +20,7 @@ from threadpoolctl import threadpool_limits
 from eyefold.anatomy.masks import draw_mask
 from eyefold.commands import segment_tables as tables
 from eyefold.commands.config import Config
-from eyefold.commands.outputs import claim_output, output_folder
+from eyefold.commands.outputs import claimed_output, output_folder
 from eyefold.commands.segment_cohort import STATUSES, USABLE, Entry, list_entries, one_scale, one_unit, tally
 from eyefold.commands.segment_corrections import gather_corrections, keep_corrections
 from eyefold.commands.segment_files import PICTURES, WORK, Job, segment_file
@@ -35,7 +35,7 @@ from eyefold.readers.scan_lists import BMO_COLUMNS, ScanList, list_scans
 from eyefold.readers.settings import DataSettings
 from eyefold.report.review import Card, write_review
 from eyefold.runs.files import write_bytes, write_json, write_table, write_text, writing
-from eyefold.runs.folder import locked, read_finished
+from eyefold.runs.folder import read_finished
 
 MOST_PROBLEMS = 10
 Item = TypeVar("Item")
@@ -51,8 +51,8 @@ def main(config: Config) -> pd.DataFrame:
     scans = list_scans(path, data)
     jobs, corrections = _jobs(scans, settings), gather_corrections(out, config["corrections"])
     say(*scans.table.notes)
-    with locked(out), _one_thread_each():
-        keep_corrections(claim_output(out, "segment"), corrections)
+    with claimed_output(out, "segment"), _one_thread_each():
+        keep_corrections(out, corrections)
         outcomes = _in_parallel(
             partial(segment_file, settings=settings, out=out), jobs, settings.workers, "Finding lines"
         )

@@ -56,13 +56,15 @@ def text_grid(path: Path) -> tuple[pd.DataFrame, str]:
         first_line = file.readline(1 << 22)
     require_size(path, columns=max(map(first_line.count, ",;\t")) + 1)
     # charset-normalizer would do, but it takes some valid UTF-8 tables for Korean.
+    content = path.read_bytes()
     found = chardet.detect(
-        path.read_bytes(), max_bytes=MAX_BYTES, include_encodings=SURE_ENCODINGS + CODE_PAGES, no_match_encoding=None
+        content, max_bytes=MAX_BYTES, include_encodings=SURE_ENCODINGS + CODE_PAGES, no_match_encoding=None
     )
-    if not found["encoding"] or "\0" in (text := path.read_bytes().decode(found["encoding"], "replace")):
+    if not found["encoding"] or "\0" in (text := content.decode(found["encoding"], "replace")):
         raise EyefoldError(
             f"{path} is not a text table.\nSave it again as CSV UTF-8, or give a workbook its .xlsx ending."
         )
+    del content  # it may be 1 GB
     reader = csv.reader(io.StringIO(text, newline=""), delimiter=_delimiter(text), skipinitialspace=True, strict=True)
 
     def rows() -> Iterator[list[str]]:

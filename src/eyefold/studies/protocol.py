@@ -98,6 +98,11 @@ class HeldOut:
     cohort: Cohort
     parts: Sequence[tuple[np.ndarray, Any]]  # (rows, model)
 
+    def sampled_parts(self, most_eyes: int) -> list[tuple[np.ndarray, Any]]:
+        """A row for each eye of a random sample, which is the same every time. Parts left empty are dropped."""
+        chosen = np.random.default_rng(0).permutation(self.cohort.first_of_eye)[:most_eyes]
+        return [(own, model) for rows, model in self.parts if len(own := np.intersect1d(rows, chosen))]
+
 
 @dataclass(frozen=True)
 class ExplainSettings:

@@ -43,8 +43,7 @@ def shap_values(scorer: TableScorer, cohort: Cohort, target: int) -> pd.DataFram
 
 def shap_section(held_out: HeldOut, target: int, progress: Callable[[float, str], None]) -> tuple[Section, str]:
     cohort, frames = held_out.cohort, []
-    chosen = np.random.default_rng(0).permutation(cohort.first_of_eye)[:MOST_EYES]
-    parts = [(own, model) for rows, model in held_out.parts if len(own := np.intersect1d(rows, chosen))]
+    parts = held_out.sampled_parts(MOST_EYES)
 
     def explained(part: tuple[np.ndarray, Classifier]) -> pd.DataFrame:
         each = [shap_values(scorer, cohort.take(part[0]), target) for scorer in table_scorers(part[1])]

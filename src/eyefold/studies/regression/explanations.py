@@ -47,8 +47,7 @@ def shap_values(model: Regressor, eyes: Cohort, target: str) -> pd.DataFrame:
 def summary_blocks(held_out: HeldOut, targets: tuple[str, ...], note: str) -> tuple[list[Figure | Table], list[str]]:
     """Also the features in order of importance."""
     cohort = held_out.cohort
-    chosen = np.random.default_rng(0).permutation(cohort.first_of_eye)[:MOST_EYES]
-    parts = [(own, model) for rows, model in held_out.parts if len(own := np.intersect1d(rows, chosen))]
+    parts = held_out.sampled_parts(MOST_EYES)
     by_target = {
         name: pd.concat([shap_values(model, cohort.take(rows), name).set_axis(rows) for rows, model in parts]).fillna(0)
         for name in targets[:MOST_TARGETS]
